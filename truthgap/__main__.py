@@ -1,0 +1,3 @@
+from truthgap.cli import main
+
+main()

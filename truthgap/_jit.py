@@ -1,0 +1,37 @@
+"""The one way kernels are compiled: serial, without the GIL, and cached where that is possible."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compiler(*flags: str, **options: object) -> Callable[[F], F]:
+    def compile_lazily(function: F) -> F:
+        # Fused multiply-add is the only liberty taken by default, so NaN checks survive.
+        compiled = numba.njit(
+            function, nogil=True, error_model="numpy", fastmath={"contract", *flags}, **options
+        )
+        with suppress(RuntimeError):  # Nowhere to write: compile in each process instead.
+            compiled.enable_caching()
+        return cast(F, compiled)
+
+    return compile_lazily
+
+
+def kernel(function: F) -> F:
+    """Compile a function on its first call."""
+    return _compiler()(function)
+
+
+def inlined(function: F) -> F:
+    """A scalar function that must vanish into its caller's loop for the loop to vectorise."""
+    return _compiler(forceinline=True)(function)
+
+
+def summing(function: F) -> F:
+    """A kernel whose sums may be regrouped into vector lanes; the grouping is fixed per machine."""
+    return _compiler("reassoc")(function)

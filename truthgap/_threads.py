@@ -1,0 +1,41 @@
+"""Run kernels side by side, and hand back their results in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Progress = Callable[[int, int], None]
+"""Called with the work done so far and the work in all."""
+
+MOST_THREADS = 1024
+
+
+def available() -> int:
+    """The cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(work: Callable[[T], R], jobs: Iterable[T], threads: int) -> Iterator[R]:
+    """Like `map`, with only a few jobs under way, so memory stays flat and Ctrl-C acts at once.
+
+    The pool lives for one call: there is nothing to share between callers or to break in a fork.
+    """
+    if threads == 1:
+        yield from map(work, jobs)
+        return
+    pool = ThreadPoolExecutor(threads)
+    under_way: deque[Future[R]] = deque()
+    try:
+        for job in jobs:
+            under_way.append(pool.submit(work, job))
+            if len(under_way) > 3 * threads:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

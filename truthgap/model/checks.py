@@ -1,0 +1,97 @@
+"""Turn what a user passes into numbers and arrays, or say what is wrong with it."""
+
+import math
+import reprlib
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from truthgap.model.errors import InputError
+
+FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.int64]
+
+# Fourth powers of lengths are summed over many trials, and must stay within float64.
+SMALLEST, LARGEST = 1e-30, 1e30
+
+
+def array(name: str, value: ArrayLike) -> FloatArray:
+    """Finite numbers of any shape."""
+    try:
+        given = np.asarray(value)
+        if given.dtype.kind not in "iufO" or value is None:
+            raise TypeError
+        numbers = given.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be numeric, not {reprlib.repr(value)}") from None
+    if numbers.size and not (numbers.min() >= -LARGEST and numbers.max() <= LARGEST):
+        bad = numbers[~(np.abs(numbers) <= LARGEST)].flat[0]
+        rule = f"at most {LARGEST:g} in size" if math.isfinite(bad) else "finite"
+        raise InputError(f"{name} must be {rule}, not {'NaN' if math.isnan(bad) else bad}")
+    return numbers
+
+
+def number(name: str, value: ArrayLike, low: float = -math.inf, high: float = math.inf) -> float:
+    """One finite number from `low` to `high`, both included."""
+    numbers = array(name, value)
+    if numbers.ndim:
+        raise InputError(f"{name} must be one number, not {reprlib.repr(value)}")
+    if not low <= numbers <= high:
+        rule = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise InputError(f"{name} must be {rule}, not {float(numbers):g}")
+    return float(numbers)
+
+
+def integer(name: str, value: float, low: int, high: int) -> int:
+    """A whole number from `low` to `high`. 1e8 is accepted, as that is how people write it."""
+    whole = isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0
+    if not (whole and low <= value <= high):
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+    return int(value)
+
+
+def dimension(dim: int | None, **values: ArrayLike | None) -> int:
+    """`dim` if given, or else the length of the first of `values` that is a vector, or else 2."""
+    if dim is not None:
+        return integer("dim", dim, 1, 3)
+    for name, value in values.items():
+        if value is not None and (numbers := array(name, value)).ndim:
+            if not 1 <= len(numbers) <= 3:
+                raise InputError(f"{name} must have 1, 2 or 3 dimensions, not {len(numbers)}")
+            return len(numbers)
+    return 2
+
+
+def vector(name: str, value: ArrayLike | None, dim: int) -> tuple[float, ...]:
+    """One number for each axis; None is the zero vector."""
+    numbers = np.zeros(dim) if value is None else np.atleast_1d(array(name, value))
+    if numbers.shape != (dim,):
+        raise InputError(
+            f"{name} must be a vector with one number for each of the {dim} dimensions, "
+            f"not {reprlib.repr(value)}"
+        )
+    return tuple(numbers.tolist())
+
+
+def sizes(name: str, value: ArrayLike, dim: int) -> tuple[float, ...]:
+    """A size for each axis; one number serves them all."""
+    numbers = array(name, value)
+    per_axis = vector(name, value, dim) if numbers.ndim else (float(numbers),) * dim
+    for size in per_axis:
+        if size < 0:
+            raise InputError(f"{name} must not be negative, but is {size:g}")
+        if 0 < size < SMALLEST:
+            raise InputError(f"{name} must be 0 or at least {SMALLEST:g}, not {size:g}")
+    return per_axis
+
+
+def rows(name: str, value: ArrayLike) -> FloatArray:
+    """An (n, d) array of vectors; a flat list is n vectors of one dimension."""
+    numbers = array(name, value)
+    table = numbers[:, np.newaxis] if numbers.ndim == 1 else numbers
+    if table.ndim != 2 or not len(table) or not 1 <= table.shape[1] <= 3:
+        raise InputError(
+            f"{name} must be one or more rows of 1, 2 or 3 numbers, but has shape {numbers.shape}"
+        )
+    return table

@@ -1,0 +1,44 @@
+"""A figure from a sample, with its uncertainty."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, its confidence limits (95% by default) and, where one exists, its standard error.
+
+    A limit that the data cannot give is infinite, an undefined value is None, and `reason` says why.
+    """
+
+    value: float | None
+    low: float = -math.inf
+    high: float = math.inf
+    se: float | None = None
+    reason: str | None = None
+
+    @classmethod
+    def normal(cls, value: float, se: float, confidence: float = CONFIDENCE) -> "Estimate":
+        """An estimate whose sampling distribution is normal."""
+        value, reach = float(value), NormalDist().inv_cdf((1 + confidence) / 2) * float(se)
+        return cls(value, value - reach, value + reach, float(se))
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return "undefined"
+        if math.isinf(self.low) and math.isinf(self.high):
+            return f"{self.value:.5g}"
+        numbers = (self.value, self.low, self.high)
+        reach = min(self.high - self.value, self.value - self.low) or self.high - self.low
+        if not 0 < reach < math.inf:
+            return "{:.5g} [{:.5g}, {:.5g}]".format(*numbers)
+        # Show the digits that the interval leaves meaningful.
+        decimals = 1 - math.floor(math.log10(reach))
+        if -5 <= decimals <= 8:
+            form = f".{max(decimals, 0)}f"
+        else:
+            form = f".{min(decimals + math.floor(math.log10(max(abs(self.value), reach))), 15)}e"
+        return "{} [{}, {}]".format(*(format(number, form) for number in numbers))
