@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from truthgap._threads import MOST_THREADS, available
 from truthgap.model.errors import InputError
 
 FloatArray = NDArray[np.float64]
@@ -49,6 +50,15 @@ def integer(name: str, value: float, low: int, high: int) -> int:
     if not (whole and low <= value <= high):
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return int(value)
+
+
+def seed(value: int) -> int:
+    return integer("seed", value, 0, 2**64 - 1)
+
+
+def threads(count: int | None) -> int:
+    """None is every core that this process may use."""
+    return available() if count is None else integer("threads", count, 1, MOST_THREADS)
 
 
 def dimension(dim: int | None, **values: ArrayLike | None) -> int:

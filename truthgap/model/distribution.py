@@ -14,7 +14,7 @@ from truthgap.model.checks import FloatArray
 class Part:
     """With probability `weight`: one of `centres`, picked evenly, plus `factor @ noise`.
 
-    The noise is standard normal, or uniform on (-1/2, 1/2) along each axis.
+    The noise is standard normal, or uniform on (0, 1) along each axis.
     """
 
     weight: float

@@ -7,11 +7,16 @@ from statistics import NormalDist
 CONFIDENCE = 0.95
 
 
+def normal_reach(confidence: float) -> float:
+    """The standard errors to either side that give this confidence: 1.96 for 95%."""
+    return NormalDist().inv_cdf((1 + confidence) / 2)
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A value, its confidence limits (95% by default) and, where one exists, its standard error.
 
-    A limit that the data cannot give is infinite, an undefined value is None, and `reason` says why.
+    A limit that the data cannot give is infinite, an undefined value is None; `reason` says why.
     """
 
     value: float | None
@@ -23,8 +28,17 @@ class Estimate:
     @classmethod
     def normal(cls, value: float, se: float, confidence: float = CONFIDENCE) -> "Estimate":
         """An estimate whose sampling distribution is normal."""
-        value, reach = float(value), NormalDist().inv_cdf((1 + confidence) / 2) * float(se)
+        value, reach = float(value), normal_reach(confidence) * float(se)
         return cls(value, value - reach, value + reach, float(se))
+
+    @classmethod
+    def share(cls, count: float, total: float, confidence: float = CONFIDENCE) -> "Estimate":
+        """A share of independent trials, with Wilson's interval, which holds near 0 and 1 too."""
+        value, pull = float(count / total), normal_reach(confidence) ** 2 / float(total)
+        centre = (value + pull / 2) / (1 + pull)
+        reach = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
+        low, high = (centre - reach if value > 0 else 0.0), (centre + reach if value < 1 else 1.0)
+        return cls(value, low, high, math.sqrt(value * (1 - value) / total))
 
     def __str__(self) -> str:
         if self.value is None:

@@ -47,7 +47,7 @@ class Rectangle(Site):
     dim: int
 
     def parts(self) -> tuple[Part, ...]:
-        return (Part(1.0, np.array([self.sides]) / 2, np.diag(self.sides), uniform=True),)
+        return (Part(1.0, np.zeros((1, self.dim)), np.diag(self.sides), uniform=True),)
 
     def describe(self) -> dict[str, Any]:
         return {"rectangle": list(self.sides)}

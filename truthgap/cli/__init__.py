@@ -1,0 +1,39 @@
+"""The `truthgap` command. Each subcommand imports what it needs only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+from truthgap import __version__
+from truthgap.cli._common import refusing_bad_input
+from truthgap.cli.simulate import simulate
+from truthgap.cli.verify import verify
+
+app = typer.Typer(
+    help="How far imperfect ground truth distorts a score, and what the real error is.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (verify, simulate):
+    app.command()(refusing_bad_input(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"truthgap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None: ...
+
+
+def main() -> None:
+    app(prog_name="truthgap")

@@ -1,0 +1,59 @@
+"""Logarithm, sine and cosine as polynomials, because a call into libm stops the vectoriser.
+
+The coefficients are Chebyshev fits, highest power first, good to about 2e-15.
+"""
+
+import math
+
+import numpy as np
+
+from truthgap._jit import inlined
+from truthgap.simulate._bits import as_bits, as_float
+
+# (2 atanh(s) / s - 2) / s^2 in s^2, for |s| <= 0.1716
+_ATANH = (
+    0.16621817152858928, 0.18140193802865992, 0.22222862280108716,
+    0.2857142413832416, 0.40000000011206505, 0.6666666666666208,
+)  # fmt: skip
+# sin(2 pi t) / t and cos(2 pi t) in t^2, for |t| <= 1/4
+_SINE = (
+    -0.6925067010720717, 3.817365633469135, -15.09450614073429, 42.05868995395094,
+    -76.70585968962867, 81.60524927557977, -41.341702240398284, 6.283185307179585,
+)  # fmt: skip
+_COSINE = (
+    -1.6452233497893094, 7.896555735851554, -26.42588874334368, 60.24463060817376,
+    -85.45681703563287, 64.93939402133272, -19.739208802174744, 0.9999999999999981,
+)  # fmt: skip
+
+ONE = np.uint64(0x3FF0000000000000)
+_ROOT_HALF = np.uint64(0x3FE6A09E667F3BCD)
+_FRACTION = np.uint64(2**52 - 1)
+_TWO_TO_52 = np.uint64(0x4330000000000000)
+_LN2 = math.log(2)
+
+
+@inlined
+def polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """Horner's rule on the odd and even terms side by side. Needs an even number of terms."""
+    odd, even, square = coefficients[0], coefficients[1], x * x
+    for k in range(2, len(coefficients), 2):
+        odd = odd * square + coefficients[k]
+        even = even * square + coefficients[k + 1]
+    return odd * x + even
+
+
+@inlined
+def log(x: float) -> float:
+    """The natural logarithm of a positive, normal float."""
+    # Split x into 2^exponent * m with m between sqrt(1/2) and sqrt(2).
+    bits = as_bits(x) + (ONE - _ROOT_HALF)
+    exponent = as_float((bits >> np.uint64(52)) | _TWO_TO_52) - (2.0**52 + 1023)
+    m = as_float((bits & _FRACTION) + _ROOT_HALF)
+    s = (m - 1) / (m + 1)
+    return s * (s * s * polynomial(_ATANH, s * s) + 2) + exponent * _LN2
+
+
+@inlined
+def cos_sin(turn: float) -> tuple[float, float]:
+    """The cosine and sine of an angle of at most a quarter turn either way."""
+    return polynomial(_COSINE, turn * turn), turn * polynomial(_SINE, turn * turn)

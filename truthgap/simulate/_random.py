@@ -1,0 +1,97 @@
+"""Random numbers that depend only on the seed, a stream number and the trial's index.
+
+The generator is Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). Its 32-bit words ride in the
+low halves of 64-bit lanes, where one vector instruction gives a whole product.
+"""
+
+import math
+
+import numpy as np
+
+from truthgap._jit import inlined, kernel
+from truthgap.model import FloatArray
+from truthgap.simulate._bits import as_bits, as_float
+from truthgap.simulate._elementary import ONE, cos_sin, log
+
+Word = np.uint64
+_HALF = Word(32)
+_LOW = Word(2**32 - 1)
+_SIGN = Word(2**63)
+_GOLDEN = Word(0x9E3779B9)
+_ONE_HALF = Word(0x3FE0000000000000)
+
+
+@inlined
+def philox(key: Word, stream: Word, index: Word) -> tuple[Word, Word]:
+    """The 128 bits at the counter whose low half is `index` and high half `stream`."""
+    k0, k1 = key, key >> _HALF
+    c0, c1, c2, c3 = index, index >> _HALF, stream, stream >> _HALF
+    for _ in range(10):
+        p0, p1 = (c0 & _LOW) * Word(0xD2511F53), (c2 & _LOW) * Word(0xCD9E8D57)
+        c0, c1, c2, c3 = (p1 >> _HALF) ^ (c1 ^ k0), p1, (p0 >> _HALF) ^ (c3 ^ k1), p0
+        k0, k1 = k0 + _GOLDEN, k1 + Word(0xBB67AE85)
+    return (c0 << _HALF) | (c1 & _LOW), (c2 << _HALF) | (c3 & _LOW)
+
+
+@inlined
+def uniform(word: Word) -> float:
+    """The top 52 bits as a number strictly between 0 and 1."""
+    return as_float((word >> Word(12)) | ONE) - (1 - 2.0**-53)
+
+
+@inlined
+def squared_radius(word: Word) -> float:
+    """The first half of Box-Muller. The radius reaches 8.57, a probability of 1e-16."""
+    return -2 * log(uniform(word))
+
+
+@inlined
+def normal_pair(word: Word, radius: float) -> tuple[float, float]:
+    """The second half of Box-Muller.
+
+    The angle is the word's low half times the golden ratio: exactly uniform, and independent of
+    the high half. The low half also refines the radius, by under 2^-32 in probability; at that
+    scale radius and angle form a Fibonacci lattice, which fills even the far tail evenly.
+    """
+    angle = ((word & _LOW) * _GOLDEN) << _HALF
+    turn = as_float((angle << Word(1) >> Word(12)) | _ONE_HALF) - (0.75 - 2.0**-33)
+    cos, sin = cos_sin(turn)
+    signed = as_float(as_bits(radius) ^ (angle & _SIGN))  # the top bit adds half a turn
+    return signed * cos, signed * sin
+
+
+@kernel
+def _fill_words(seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray) -> None:
+    # Float rows hold the raw bits, so that each later pass can work in place.
+    for i in range(len(first)):
+        a, b = philox(seed, Word(stream), Word(start + i))
+        first[i], second[i] = as_float(a), as_float(b)
+
+
+@kernel
+def _box_muller(x: FloatArray, y: FloatArray) -> None:
+    # Two short loops run a quarter faster than one long one.
+    for i in range(len(x)):
+        y[i] = squared_radius(as_bits(x[i]))
+    for i in range(len(x)):
+        x[i], y[i] = normal_pair(as_bits(x[i]), math.sqrt(y[i]))
+
+
+@kernel
+def fill_normals(
+    seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray
+) -> None:
+    """Fill rows 0 and 1 of both arrays with standard normals; column i is trial `start + i`."""
+    _fill_words(seed, stream, start, first[0], second[0])
+    _box_muller(first[0], first[1])
+    _box_muller(second[0], second[1])
+
+
+@kernel
+def fill_uniforms(
+    seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray
+) -> None:
+    """Fill two rows with uniform numbers; entry i is trial `start + i`."""
+    _fill_words(seed, stream, start, first, second)
+    for i in range(len(first)):
+        first[i], second[i] = uniform(as_bits(first[i])), uniform(as_bits(second[i]))

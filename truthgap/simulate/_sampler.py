@@ -1,0 +1,197 @@
+"""From random numbers to error vectors and their norms, one cache-sized block at a time.
+
+Each source of error has its own random streams, so scenarios with one seed share their random
+numbers wherever they can, and the difference between two of them is smooth.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from truthgap._jit import kernel
+from truthgap.model import FloatArray, IntArray, Part, Scenario, checks
+from truthgap.simulate._random import Word, fill_normals, fill_uniforms
+
+BLOCK = 512
+REAL, MARKING, MAP = range(3)
+# The rows of a source in a block: its vector, a fourth normal, and the number that picks a part.
+X, Y, Z, SPARE, PICK = range(5)
+_XY_STREAM, _Z_STREAM, _PICK_STREAM, _SITE_STREAM, _SITE_Z_STREAM = range(5)
+
+
+class Sampler(NamedTuple):
+    """A seeded scenario as plain arrays, padded to three dimensions.
+
+    Source s has the parts `first_part[s]:first_part[s + 1]`, and part p likewise its centres.
+    """
+
+    seed: Word
+    dim: int
+    uniform_site: bool
+    first_part: IntArray
+    first_centre: IntArray
+    weights: FloatArray
+    factors: FloatArray
+    centres: FloatArray
+
+    @classmethod
+    def of(cls, scenario: Scenario, seed: int) -> "Sampler":
+        sources: Sequence[Sequence[Part]] = (
+            scenario.real.parts(),
+            scenario.marking_parts(),
+            scenario.map_parts(),
+        )
+        parts, dim = [part for source in sources for part in source], scenario.dim
+        first_centre = np.cumsum([0] + [len(part.centres) for part in parts], dtype=np.int64)
+        factors, centres = np.zeros((len(parts), 3, 3)), np.zeros((first_centre[-1], 3))
+        factors[:, :dim, :dim] = [part.factor for part in parts]
+        centres[:, :dim] = np.concatenate([part.centres for part in parts])
+        return cls(
+            seed=Word(checks.seed(seed)),
+            dim=dim,
+            uniform_site=parts[-1].uniform,
+            first_part=np.cumsum([0, *map(len, sources)], dtype=np.int64),
+            first_centre=first_centre,
+            weights=np.array([part.weight for part in parts]),
+            factors=factors,
+            centres=centres,
+        )
+
+
+@kernel
+def _picks(sampler: Sampler, source: int) -> bool:
+    """Whether a source has more than one centre to choose from."""
+    first, stop = sampler.first_part[source], sampler.first_part[source + 1]
+    return bool(sampler.first_centre[stop] - sampler.first_centre[first] > 1)
+
+
+@kernel
+def _affine(rows: FloatArray, f: FloatArray, centre: FloatArray, dim: int) -> None:
+    """Replace the noise in `rows` by `centre + f @ noise`."""
+    x, y, z = rows[X], rows[Y], rows[Z]
+    xx, xy, xz, cx = f[0, 0], f[0, 1], f[0, 2], centre[0]
+    yx, yy, yz, cy = f[1, 0], f[1, 1], f[1, 2], centre[1]
+    zx, zy, zz, cz = f[2, 0], f[2, 1], f[2, 2], centre[2]
+    if dim < 3:
+        for i in range(BLOCK):
+            x[i], y[i] = cx + xx * x[i] + xy * y[i], cy + yx * x[i] + yy * y[i]
+    else:
+        for i in range(BLOCK):
+            a, b, c = x[i], y[i], z[i]
+            x[i] = cx + xx * a + xy * b + xz * c
+            y[i] = cy + yx * a + yy * b + yz * c
+            z[i] = cz + zx * a + zy * b + zz * c
+
+
+@kernel
+def _mix(sampler: Sampler, source: int, rows: FloatArray) -> None:
+    """As `_affine`, with a part and a centre picked for each trial."""
+    weights, f, centres = sampler.weights, sampler.factors, sampler.centres
+    first_centre = sampler.first_centre
+    first, last = sampler.first_part[source], sampler.first_part[source + 1] - 1
+    for i in range(BLOCK):
+        part, pick, below, total = first, rows[PICK, i], 0.0, 0.0
+        for earlier in range(first, last):  # no early exit: a branch would be mispredicted
+            total += weights[earlier]
+            part += pick >= total
+            below += weights[earlier] * (pick >= total)
+        p = np.uint64(part)
+        count = first_centre[part + 1] - first_centre[p]
+        k = np.uint64(first_centre[p] + min(int((pick - below) / weights[p] * count), count - 1))
+        a, b, c = rows[X, i], rows[Y, i], rows[Z, i]
+        for axis in range(3):
+            rows[axis, i] = (
+                centres[k, axis] + f[p, axis, 0] * a + f[p, axis, 1] * b + f[p, axis, 2] * c
+            )
+
+
+@kernel
+def _shape(sampler: Sampler, source: int, rows: FloatArray) -> None:
+    """Turn a source's noise into its error."""
+    if _picks(sampler, source):
+        _mix(sampler, source, rows)
+    else:
+        part = sampler.first_part[source]
+        centre = sampler.centres[sampler.first_centre[part]]
+        _affine(rows, sampler.factors[part], centre, sampler.dim)
+
+
+@kernel
+def _site_noise(sampler: Sampler, start: int, rows: FloatArray) -> bool:
+    """Draw the positions on the site, unless the map error is the same everywhere."""
+    seed, factor = sampler.seed, sampler.factors[len(sampler.factors) - 1]
+    varies = False
+    for entry in factor.flat:
+        varies |= entry != 0
+    if _picks(sampler, MAP):
+        fill_uniforms(seed, _SITE_STREAM, start, rows[PICK], rows[SPARE])
+        return True
+    if varies and sampler.uniform_site:
+        fill_uniforms(seed, _SITE_STREAM, start, rows[X], rows[Y])
+        if sampler.dim == 3:
+            fill_uniforms(seed, _SITE_Z_STREAM, start, rows[Z], rows[SPARE])
+    elif varies:
+        fill_normals(seed, _SITE_STREAM, start, rows, rows[Z:])
+    return varies
+
+
+@kernel
+def new_block(sampler: Sampler) -> FloatArray:
+    """Room for `fill_block`, indexed by source, row and trial. A constant map error is set here."""
+    block = np.zeros((3, 5, BLOCK))
+    _shape(sampler, MAP, block[MAP])
+    return block
+
+
+@kernel
+def fill_block(sampler: Sampler, start: int, block: FloatArray) -> None:
+    """The error vectors of the BLOCK trials from `start`."""
+    seed, real, marking = sampler.seed, block[REAL], block[MARKING]
+    fill_normals(seed, _XY_STREAM, start, real, marking)
+    if sampler.dim == 3:
+        fill_normals(seed, _Z_STREAM, start, real[Z:], marking[Z:])
+    if _picks(sampler, REAL) or _picks(sampler, MARKING):
+        fill_uniforms(seed, _PICK_STREAM, start, real[PICK], marking[PICK])
+    _shape(sampler, REAL, real)
+    _shape(sampler, MARKING, marking)
+    if _site_noise(sampler, start, block[MAP]):
+        _shape(sampler, MAP, block[MAP])
+
+
+@kernel
+def block_norms(block: FloatArray, dim: int, real: FloatArray, validation: FloatArray) -> None:
+    """The real and validation errors of the block's first `len(real)` trials."""
+    r, m, s = block[REAL], block[MARKING], block[MAP]
+    for i in range(len(real)):
+        x, y = r[X, i] + m[X, i] + s[X, i], r[Y, i] + m[Y, i] + s[Y, i]
+        real_square, square = r[X, i] * r[X, i] + r[Y, i] * r[Y, i], x * x + y * y
+        if dim == 3:
+            z = r[Z, i] + m[Z, i] + s[Z, i]
+            real_square, square = real_square + r[Z, i] * r[Z, i], square + z * z
+        real[i], validation[i] = math.sqrt(real_square), math.sqrt(square)
+
+
+@kernel
+def fill_norms(sampler: Sampler, start: int, real: FloatArray, validation: FloatArray) -> None:
+    """The real and validation errors of the trials from `start`."""
+    block = new_block(sampler)
+    for done in range(0, len(real), BLOCK):
+        fill_block(sampler, start + done, block)
+        block_norms(block, sampler.dim, real[done : done + BLOCK], validation[done : done + BLOCK])
+
+
+@kernel
+def fill_vectors(sampler: Sampler, start: int, stop: int, vectors: FloatArray) -> None:
+    """Set `vectors[:, start:stop]` to those trials: real, marking, map and validation."""
+    block = new_block(sampler)
+    for first in range(start, stop, BLOCK):
+        fill_block(sampler, first, block)
+        for axis in range(sampler.dim):
+            for i in range(min(BLOCK, stop - first)):
+                total = 0.0
+                for source in range(3):
+                    vectors[source, first + i, axis] = block[source, axis, i]
+                    total += block[source, axis, i]
+                vectors[3, first + i, axis] = total
