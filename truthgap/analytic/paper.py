@@ -1,0 +1,219 @@
+"""The formulas of Gu, Shokry and Youssef (arXiv:2106.13614), in the paper's order and symbols.
+
+u is a statistic of the validation error. v is the same statistic of the marking error, or the
+length of a map shift. The paper's "tail" is `p95`. All of it assumes round, centred Gaussians in
+2D. Every function broadcasts over its numeric arguments.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truthgap.analytic import rice
+from truthgap.analytic._arrays import Floats, lengths, require, unwrap
+from truthgap.model import FloatArray, InputError, Statistic
+
+# Section III-A: marking error ---------------------------------------------------------------------
+
+
+def algorithm_1(u: ArrayLike, v: ArrayLike) -> Floats:
+    """Algorithm 1: the real error under a marking error, sqrt(u^2 - v^2)."""
+    u, v = _u_above_v(u, v)
+    return unwrap(np.sqrt(u - v) * np.sqrt(u + v))  # squares would cancel, or overflow
+
+
+def theorem_1(u: ArrayLike, v: ArrayLike) -> tuple[Floats, Floats]:
+    """Theorem 1: the bounds in v^2 / 2u < impact of marking < v^2 / (2u - v)."""
+    u, v = _u_above_v(u, v)
+    lower = v * (v / (2 * u))
+    upper = v * (v / (2 * u - v))
+    return unwrap(lower), unwrap(upper)
+
+
+def theorem_2(tail: str = "p95") -> tuple[float, float]:
+    """Theorem 2: tail / median and tail / mean, printed as 2.07 and 1.95."""
+    return gamma(tail) / gamma("median"), gamma(tail) / gamma("mean")
+
+
+THEOREM_2 = (2.07, 1.95)
+
+# Section III-B: map shift -------------------------------------------------------------------------
+
+
+class Fit(NamedTuple):
+    """A row of Table I: the constants of `delta`, and its RMSE against the exact impact."""
+
+    alpha: float
+    beta: float
+    rmse: float
+
+
+TABLE_1 = {
+    "mean": Fit(alpha=1.2392, beta=2.3064, rmse=0.0052),
+    "median": Fit(alpha=1.1471, beta=2.3384, rmse=0.0032),
+    "p95": Fit(alpha=0.7870, beta=1.9452, rmse=0.0038),
+}
+
+TABLE_2 = {"mean": 1.2533, "median": 1.1774, "p95": 2.4477}
+
+# The paper does not give the values of v behind Table I. These reproduce it.
+FIT_GRID = np.linspace(0, 8, 801)
+
+
+def gamma(statistic: str = "mean") -> float:
+    """Table II's closed forms: the mean or a quantile of Rayleigh(1)."""
+    wanted = _mean_or_quantile(statistic)
+    if wanted.kind == "mean":
+        return math.sqrt(math.pi / 2)
+    return math.sqrt(-2 * math.log1p(-wanted.level))
+
+
+def delta(v: ArrayLike, sigma: ArrayLike = 1.0, statistic: str = "mean") -> Floats:
+    """Equation 4: the fitted impact of a shift, sigma (((v/sigma)^b + a^b)^(1/b) - a)."""
+    v, sigma = lengths(v=v, sigma=sigma)
+    require(sigma > 0, "sigma must be positive", got=sigma)
+    alpha, beta, _ = constants(statistic)
+    return unwrap(sigma * _delta(v / sigma, alpha, beta))
+
+
+def fit_table_1(statistic: str = "mean") -> Fit:
+    """Table I afresh, for the mean or any quantile: least squares against the exact Rice impact."""
+    from scipy.optimize import least_squares  # slow to import, and rarely needed
+
+    name = _mean_or_quantile(statistic).name
+    impact = rice.statistic(name, FIT_GRID, 1.0) - gamma(name)
+
+    def residuals(alpha_beta: FloatArray) -> FloatArray:
+        return _delta(FIT_GRID, *alpha_beta) - impact
+
+    best = least_squares(
+        residuals,
+        x0=(1.0, 2.0),
+        bounds=((1e-6, 1.0), (np.inf, 100.0)),
+        xtol=1e-12,
+        ftol=1e-12,
+        gtol=1e-12,
+    )
+    return Fit(float(best.x[0]), float(best.x[1]), float(np.sqrt(np.mean(best.fun**2))))
+
+
+def constants(statistic: str = "mean") -> tuple[float, float, float]:
+    """alpha, beta and gamma: from Table I where it has the statistic, otherwise fitted likewise."""
+    wanted = _mean_or_quantile(statistic)
+    name = "median" if wanted.kind == "quantile" and wanted.level == 0.5 else wanted.name
+    alpha, beta, _ = TABLE_1.get(name) or _fit_once(name)
+    return alpha, beta, gamma(name)
+
+
+def f(sigma: ArrayLike, u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> Floats:
+    """Equation 5, whose root Algorithm 2 seeks. It is defined up to the top of the `bracket`."""
+    sigma, u, v = lengths(sigma=sigma, u=u, v=v)
+    inside = (sigma > 0) & (sigma <= bracket(u, v, statistic)[1])
+    require(inside, "f needs 0 < sigma <= (u - v) / (gamma - alpha)", sigma=sigma, u=u, v=v)
+    return unwrap(_f(sigma, u, v, *constants(statistic)))
+
+
+def bracket(u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> tuple[Floats, Floats]:
+    """Algorithm 2's sigma_min = (u - v) / gamma and sigma_max = (u - v) / (gamma - alpha)."""
+    u, v = _u_above_v(u, v)
+    alpha, _, gamma = constants(statistic)
+    if gamma <= alpha:
+        raise InputError(
+            f"Algorithm 2 has no bracket for {statistic}: it needs gamma > alpha, which is lost "
+            f"just below the median (gamma {gamma:.4f}, alpha {alpha:.4f})"
+        )
+    return unwrap((u - v) / gamma), unwrap((u - v) / (gamma - alpha))
+
+
+def algorithm_2(u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> Floats:
+    """Algorithm 2: the real error under a map shift of length v, by bisection on sigma.
+
+    The printed loop stops at a fixed epsilon, which depends on the unit and leaves sigma unset when
+    the bracket starts narrower than that. This one runs until the bracket is a rounding error wide.
+    """
+    u, v = _u_above_v(u, v)
+    alpha, beta, gamma = constants(statistic)
+    sigma_min, sigma_max = map(np.asarray, bracket(u, v, statistic))
+    for _ in range(53 + math.ceil(math.log2(gamma / (gamma - alpha)))):
+        sigma = (sigma_min + sigma_max) / 2
+        too_large = _f(sigma, u, v, alpha, beta, gamma) < 0
+        sigma_max = np.where(too_large, sigma, sigma_max)
+        sigma_min = np.where(too_large, sigma_min, sigma)
+    return unwrap(sigma * gamma)
+
+
+# Section III-C: marking against shift -------------------------------------------------------------
+
+
+def g(lam: ArrayLike, statistic: str = "mean") -> Floats:
+    """Theorem 3, equation 7: positive where marking has more impact than a shift of its size.
+
+    lam is lambda = sqrt((u - v) / (u + v)), from 0 to 1.
+    """
+    lam = _lambda(lam)
+    alpha, beta, gamma = constants(statistic)
+    return unwrap(
+        (1 + 2 * lam * (alpha / gamma - 1) + lam**2) ** beta
+        - (1 - lam**2) ** beta
+        - (2 * lam * alpha / gamma) ** beta
+    )
+
+
+def lambda_star(statistic: str = "mean") -> float | None:
+    """Theorem 3: where g turns positive. None if it never does, as for the tail."""
+    from scipy.optimize import brentq
+
+    lam = np.geomspace(1e-6, 0.99, 2000)  # g is 0 at both ends, where rounding decides its sign
+    positive = np.asarray(g(lam, statistic)) > 0
+    (rises,) = np.nonzero(~positive[:-1] & positive[1:])
+    if rises.size == 0:
+        return None
+    return float(brentq(lambda x: float(g(x, statistic)), lam[rises[0]], lam[rises[0] + 1]))
+
+
+def v_over_u(lam: ArrayLike) -> Floats:
+    """Theorem 3's change of variable: v/u = (1 - lambda^2) / (1 + lambda^2)."""
+    lam = _lambda(lam)
+    return unwrap((1 - lam**2) / (1 + lam**2))
+
+
+# Unchecked kernels, and the checks ----------------------------------------------------------------
+
+_fit_once = cache(fit_table_1)
+
+
+def _delta(v: FloatArray, alpha: float, beta: float) -> FloatArray:
+    """(v^beta + alpha^beta)^(1/beta) - alpha, without cancellation at small v or overflow."""
+    large, small = np.maximum(v, alpha), np.minimum(v, alpha)
+    impact: FloatArray = large * np.expm1(np.log1p((small / large) ** beta) / beta)
+    return impact + (large - alpha)
+
+
+def _f(
+    sigma: FloatArray, u: FloatArray, v: FloatArray, alpha: float, beta: float, gamma: float
+) -> FloatArray:
+    base = np.maximum(u / sigma + alpha - gamma, 0)  # rounds below 0 at sigma_max when v = 0
+    value: FloatArray = base**beta - (v / sigma) ** beta - alpha**beta
+    return value
+
+
+def _u_above_v(u: ArrayLike, v: ArrayLike) -> tuple[FloatArray, FloatArray]:
+    u, v = lengths(u=u, v=v)
+    require(u > v, "the validation error u must exceed the truth's error v", u=u, v=v)
+    return u, v
+
+
+def _lambda(lam: ArrayLike) -> FloatArray:
+    (array,) = lengths(lam=lam)
+    require(array <= 1, "lam must lie between 0 and 1", got=array)
+    return array
+
+
+def _mean_or_quantile(name: str) -> Statistic:
+    statistic = Statistic.parse(name)
+    if statistic.kind not in ("mean", "quantile"):
+        raise InputError(f"the paper's formulas are for the mean and quantiles, not {name}")
+    return statistic
