@@ -1,0 +1,49 @@
+"""`truthgap verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from truthgap.cli._common import Json, Seed, Threads, Trials, progress_bar, show
+
+
+def verify(
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[SCENARIO.toml]", help="Your own errors, in place of the paper's assumptions."
+        ),
+    ] = None,
+    claim: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Check only this claim. Repeat it, or use commas."),
+    ] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Show each claim's statement and evidence.")
+    ] = False,
+    trials: Trials = 2**23,
+    seed: Seed = 0,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Check the paper's claims by Monte Carlo.
+
+    Exits 1 if a verdict or a figure is not the documented one. With a scenario, it shows which
+    claims survive there and how far the others miss; those are findings, and exit 0.
+    """
+    from truthgap.io import read_scenario
+    from truthgap.report.terminal import render
+    from truthgap.verify import claims
+
+    scenario = read_scenario(file) if file else None
+    only = [name.strip() for names in claim for name in names.split(",")] if claim else None
+    with progress_bar("Checking claims") as progress:
+        result = claims(
+            scenario, trials=trials, seed=seed, threads=threads, progress=progress, only=only
+        )
+    if details and not json:
+        print(render(table for each in result.claims for table in each.tables()), end="\n\n")
+    show(result, json=json, seed=seed, file=file, scenario=scenario)
+    if not result.passed:
+        raise typer.Exit(1)

@@ -1,0 +1,10 @@
+"""Simulation against prediction: a verdict on each claim, computed from evidence.
+
+`truthgap.verify.strategies` holds Hypothesis strategies, and needs the `strategies` extra.
+"""
+
+from truthgap.verify.evidence import Comparison, Figure
+from truthgap.verify.results import ClaimResult, Verification
+from truthgap.verify.runner import DEFAULT_TRIALS, claims
+
+__all__ = ["DEFAULT_TRIALS", "ClaimResult", "Comparison", "Figure", "Verification", "claims"]
