@@ -34,22 +34,23 @@ _LN2 = math.log(2)
 
 @inlined
 def polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    """Horner's rule on the odd and even terms side by side. Needs an even number of terms."""
-    odd, even, square = coefficients[0], coefficients[1], x * x
-    for k in range(2, len(coefficients), 2):
-        odd = odd * square + coefficients[k]
-        even = even * square + coefficients[k + 1]
-    return odd * x + even
+    total = coefficients[0]
+    for k in range(1, len(coefficients)):
+        total = total * x + coefficients[k]
+    return total
 
 
 @inlined
-def log(x: float) -> float:
-    """The natural logarithm of a positive, normal float."""
-    # Split x into 2^exponent * m with m between sqrt(1/2) and sqrt(2).
+def split_for_log(x: float) -> tuple[float, float]:
+    """A small s and an exponent with x = 2^exponent (1 + s) / (1 - s), for a positive normal x."""
     bits = as_bits(x) + (ONE - _ROOT_HALF)
     exponent = as_float((bits >> np.uint64(52)) | _TWO_TO_52) - (2.0**52 + 1023)
     m = as_float((bits & _FRACTION) + _ROOT_HALF)
-    s = (m - 1) / (m + 1)
+    return (m - 1) / (m + 1), exponent
+
+
+@inlined
+def log_of_split(s: float, exponent: float) -> float:
     return s * (s * s * polynomial(_ATANH, s * s) + 2) + exponent * _LN2
 
 

@@ -11,7 +11,11 @@ import numpy as np
 from truthgap._jit import inlined, kernel
 from truthgap.model import FloatArray
 from truthgap.simulate._bits import as_bits, as_float
-from truthgap.simulate._elementary import ONE, cos_sin, log
+from truthgap.simulate._elementary import ONE, cos_sin, log_of_split, split_for_log
+
+BLOCK = 512
+"""Trials handled at a time: few enough for all their numbers to stay in the first-level cache.
+Every block starts at a multiple of this."""
 
 Word = np.uint64
 _HALF = Word(32)
@@ -22,10 +26,9 @@ _ONE_HALF = Word(0x3FE0000000000000)
 
 
 @inlined
-def philox(key: Word, stream: Word, index: Word) -> tuple[Word, Word]:
-    """The 128 bits at the counter whose low half is `index` and high half `stream`."""
+def philox(key: Word, c0: Word, c1: Word, c2: Word, c3: Word) -> tuple[Word, Word]:
+    """The 128 bits at a counter of four words, of which only the low halves count."""
     k0, k1 = key, key >> _HALF
-    c0, c1, c2, c3 = index, index >> _HALF, stream, stream >> _HALF
     for _ in range(10):
         p0, p1 = (c0 & _LOW) * Word(0xD2511F53), (c2 & _LOW) * Word(0xCD9E8D57)
         c0, c1, c2, c3 = (p1 >> _HALF) ^ (c1 ^ k0), p1, (p0 >> _HALF) ^ (c3 ^ k1), p0
@@ -40,14 +43,8 @@ def uniform(word: Word) -> float:
 
 
 @inlined
-def squared_radius(word: Word) -> float:
-    """The first half of Box-Muller. The radius reaches 8.57, a probability of 1e-16."""
-    return -2 * log(uniform(word))
-
-
-@inlined
 def normal_pair(word: Word, radius: float) -> tuple[float, float]:
-    """The second half of Box-Muller.
+    """The point at `radius` in a random direction.
 
     The angle is the word's low half times the golden ratio: exactly uniform, and independent of
     the high half. The low half also refines the radius, by under 2^-32 in probability; at that
@@ -62,29 +59,37 @@ def normal_pair(word: Word, radius: float) -> tuple[float, float]:
 
 @kernel
 def _fill_words(seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray) -> None:
-    # Float rows hold the raw bits, so that each later pass can work in place.
-    for i in range(len(first)):
-        a, b = philox(seed, Word(stream), Word(start + i))
+    # Float rows hold the raw bits, so that each later pass can work in place. Two counters at a
+    # time keep the multipliers busy.
+    high = Word(start) >> _HALF
+    for i in range(BLOCK // 2):
+        j = i + BLOCK // 2
+        a, b = philox(seed, Word(start + i), high, Word(stream), Word(0))
+        c, d = philox(seed, Word(start + j), high, Word(stream), Word(0))
         first[i], second[i] = as_float(a), as_float(b)
+        first[j], second[j] = as_float(c), as_float(d)
 
 
 @kernel
-def _box_muller(x: FloatArray, y: FloatArray) -> None:
-    # Two short loops run a quarter faster than one long one.
-    for i in range(len(x)):
-        y[i] = squared_radius(as_bits(x[i]))
-    for i in range(len(x)):
+def box_muller(x: FloatArray, y: FloatArray, scratch: FloatArray) -> None:
+    """Turn the words in `x` into normals in `x` and `y`, out to 8.57, a probability of 1e-16."""
+    # The processor overlaps the rounds of short loops, so three run a third faster than one.
+    for i in range(BLOCK):
+        y[i], scratch[i] = split_for_log(uniform(as_bits(x[i])))
+    for i in range(BLOCK):
+        y[i] = -2 * log_of_split(y[i], scratch[i])
+    for i in range(BLOCK):
         x[i], y[i] = normal_pair(as_bits(x[i]), math.sqrt(y[i]))
 
 
 @kernel
 def fill_normals(
-    seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray
+    seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray, scratch: FloatArray
 ) -> None:
     """Fill rows 0 and 1 of both arrays with standard normals; column i is trial `start + i`."""
     _fill_words(seed, stream, start, first[0], second[0])
-    _box_muller(first[0], first[1])
-    _box_muller(second[0], second[1])
+    box_muller(first[0], first[1], scratch)
+    box_muller(second[0], second[1], scratch)
 
 
 @kernel
@@ -93,5 +98,5 @@ def fill_uniforms(
 ) -> None:
     """Fill two rows with uniform numbers; entry i is trial `start + i`."""
     _fill_words(seed, stream, start, first, second)
-    for i in range(len(first)):
+    for i in range(BLOCK):
         first[i], second[i] = uniform(as_bits(first[i])), uniform(as_bits(second[i]))

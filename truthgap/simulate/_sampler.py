@@ -12,9 +12,8 @@ import numpy as np
 
 from truthgap._jit import kernel
 from truthgap.model import FloatArray, IntArray, Part, Scenario, checks
-from truthgap.simulate._random import Word, fill_normals, fill_uniforms
+from truthgap.simulate._random import BLOCK, Word, fill_normals, fill_uniforms
 
-BLOCK = 512
 REAL, MARKING, MAP = range(3)
 # The rows of a source in a block: its vector, a fourth normal, and the number that picks a part.
 X, Y, Z, SPARE, PICK = range(5)
@@ -133,14 +132,16 @@ def _site_noise(sampler: Sampler, start: int, rows: FloatArray) -> bool:
         if sampler.dim == 3:
             fill_uniforms(seed, _SITE_Z_STREAM, start, rows[Z], rows[SPARE])
     elif varies:
-        fill_normals(seed, _SITE_STREAM, start, rows, rows[Z:])
+        fill_normals(seed, _SITE_STREAM, start, rows, rows[Z:], rows[PICK])
     return varies
 
 
 @kernel
 def new_block(sampler: Sampler) -> FloatArray:
     """Room for `fill_block`, indexed by source, row and trial. A constant map error is set here."""
-    block = np.zeros((3, 5, BLOCK))
+    block = np.zeros(
+        (3, 5, BLOCK + 40)
+    )  # padded, or all rows would compete for the same cache sets
     _shape(sampler, MAP, block[MAP])
     return block
 
@@ -149,9 +150,9 @@ def new_block(sampler: Sampler) -> FloatArray:
 def fill_block(sampler: Sampler, start: int, block: FloatArray) -> None:
     """The error vectors of the BLOCK trials from `start`."""
     seed, real, marking = sampler.seed, block[REAL], block[MARKING]
-    fill_normals(seed, _XY_STREAM, start, real, marking)
+    fill_normals(seed, _XY_STREAM, start, real, marking, real[PICK])
     if sampler.dim == 3:
-        fill_normals(seed, _Z_STREAM, start, real[Z:], marking[Z:])
+        fill_normals(seed, _Z_STREAM, start, real[Z:], marking[Z:], real[PICK])
     if _picks(sampler, REAL) or _picks(sampler, MARKING):
         fill_uniforms(seed, _PICK_STREAM, start, real[PICK], marking[PICK])
     _shape(sampler, REAL, real)

@@ -9,7 +9,8 @@ import numpy as np
 
 from truthgap._threads import Progress, in_order
 from truthgap.model import FloatArray, Statistic
-from truthgap.simulate._sampler import BLOCK, Sampler, fill_norms
+from truthgap.simulate._random import BLOCK
+from truthgap.simulate._sampler import Sampler, fill_norms
 from truthgap.simulate._tally import BELOW, Tally, tally
 from truthgap.simulate._window import Window
 
@@ -45,7 +46,7 @@ class Stream:
     def run(self, threads: int, progress: Progress | None) -> "Stream":
         ends = [self.trials]
         while ends[0] > _PILOT:
-            ends.insert(0, ends[0] // _GROWTH)
+            ends.insert(0, ends[0] // (_GROWTH * BLOCK) * BLOCK)
         self._pilot(ends[0])
         for start, stop in pairwise(ends):
             self._stage(start, stop, threads, progress)

@@ -7,7 +7,8 @@ import numpy as np
 from truthgap._jit import kernel, summing
 from truthgap.model import FloatArray, IntArray
 from truthgap.simulate._bits import WORD, at_most, count_ones, lowest_one
-from truthgap.simulate._sampler import BLOCK, Sampler, block_norms, fill_block, new_block
+from truthgap.simulate._random import BLOCK
+from truthgap.simulate._sampler import Sampler, block_norms, fill_block, new_block
 
 LOW, MIDDLE, HIGH = range(3)
 BELOW, INSIDE, KEPT = range(3)
