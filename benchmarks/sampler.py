@@ -16,19 +16,26 @@ import numba
 import numpy as np
 
 from benchmarks._measure import TRUTHGAP, figure, process, seconds
-from truthgap import Gaussian, MapError, Scenario, Site, simulate
+from truthgap import Empirical, Gaussian, MapError, Mixture, Scenario, Site, StudentT, simulate
 from truthgap.model import Table
 
 TRIALS, THREADS, BLOCK = 2**24, 2, 2**14
 SIGMA, BIAS, MARKING, SHIFT = (3.89, 1.53), (0.80, 0.39), 0.14, (2.0, 1.0)
 JOB = Scenario(Gaussian(SIGMA, bias=BIAS), marking=Gaussian(MARKING), map=MapError(SHIFT))
 DISTORTED = MapError(SHIFT, scale=(1.01, 1.0), rotation_deg=0.5)
+MODELS = {
+    "Student t": StudentT(3, SIGMA),
+    "mixture": Mixture([Gaussian(1), Gaussian(5, bias=(3, 0)), StudentT(3, 2)], (0.7, 0.2, 0.1)),
+    "empirical": Empirical(np.random.default_rng(0).normal(size=(2000, 2))),
+}
 VARIANTS = {
     "scale and rotation, rectangle": replace(JOB, map=DISTORTED, site=Site.rectangle(37, 17)),
     "scale and rotation, Gaussian site": replace(JOB, map=DISTORTED, site=Site.gaussian(10)),
     "scale and rotation, 24 points": replace(
         JOB, map=DISTORTED, site=Site.points(np.random.default_rng(0).uniform(0, 30, (24, 2)))
     ),
+    "correlated marking": replace(JOB, marking_correlation=-0.5),
+    **{f"{name}, real and marking": replace(JOB, real=m, marking=m) for name, m in MODELS.items()},
 }
 
 

@@ -9,23 +9,29 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from truthgap import analytic, io, simulate, verify
     from truthgap.model import (
+        Empirical,
         Estimate,
         Gaussian,
         InputError,
         MapError,
+        Mixture,
         Scenario,
         Site,
+        StudentT,
         TruthgapError,
     )
 
 __version__ = "0.1.0"
 __all__ = [
+    "Empirical",
     "Estimate",
     "Gaussian",
     "InputError",
     "MapError",
+    "Mixture",
     "Scenario",
     "Site",
+    "StudentT",
     "TruthgapError",
     "analytic",
     "io",

@@ -1,6 +1,6 @@
 import pytest
 
-from truthgap import Gaussian, InputError, MapError, Scenario, Site
+from truthgap import Empirical, Gaussian, InputError, MapError, Mixture, Scenario, Site, StudentT
 from truthgap.io import read_scenario, scenario_from
 
 # Users have stored files like this one. It must open, unchanged, in every release.
@@ -62,6 +62,39 @@ def test_a_description_reads_back(site):
 def test_a_mistake_is_named_with_its_file(tmp_path, old, new, named):
     with pytest.raises(InputError, match=r"scenario\.toml: .*" + named):
         read(tmp_path, FORMAT_1.replace(old, new))
+
+
+MIXTURE = """
+[real]
+model = "mixture"
+weights = [0.9, 0.1]
+components = [{ sigma = 1 }, { model = "student-t", df = 3, scale = [4, 2] }]
+[marking]
+model = "empirical"
+vectors = [[0.1, 0], [0, -0.2]]
+"""
+
+
+def test_every_error_model(tmp_path):
+    scenario = read(tmp_path, MIXTURE)
+    assert scenario.real == Mixture([Gaussian(1), StudentT(df=3, scale=(4, 2))], (0.9, 0.1))
+    assert scenario.marking == Empirical([[0.1, 0], [0, -0.2]])
+    assert scenario_from(scenario.describe()) == scenario
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (MIXTURE.replace("df = 3", "df = 0"), r"\[real\]: component 2: df must be at least 0.5"),
+        (MIXTURE.replace("0.9", "0.8"), "weights must be 2 shares"),
+        (MIXTURE.replace("sigma = 1", "sigma = [1]"), "mismatched dimensions"),
+        (MIXTURE.replace("empirical", "laplace"), "unknown model 'laplace'"),
+        ("marking_correlation = 0.5" + MIXTURE, "marking_correlation needs a Gaussian"),
+    ],
+)
+def test_a_mistake_in_an_error_model_is_named(tmp_path, text, named):
+    with pytest.raises(InputError, match=named):
+        read(tmp_path, text)
 
 
 def test_another_encoding_is_named(tmp_path):

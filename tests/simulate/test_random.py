@@ -58,6 +58,12 @@ def test_sine_and_cosine_against_libm():
         assert math.dist(_elementary.cos_sin(turn), expected) < 4e-15
 
 
+def test_relative_exp_against_libm():
+    for x in np.geomspace(1e-300, 150, 3000):
+        assert _elementary.relative_exp(x) == pytest.approx(math.expm1(x) / x, rel=2e-14)
+    assert _elementary.relative_exp(0.0) == 1
+
+
 def normals_from(random_words):
     x = random_words.view(np.float64).reshape(-1, BLOCK).copy()
     y = np.empty_like(x)

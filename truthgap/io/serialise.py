@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 
 from truthgap import __version__
-from truthgap.model import Distribution, MapError, Scenario, Statistic
+from truthgap.model import Distribution, MapError, Scenario, Site, Statistic
 
 
 def plain(value: object) -> Any:
     """`value` as dicts, lists, text and finite numbers. Infinite limits become None."""
-    if isinstance(value, Scenario | Distribution | MapError):
+    if isinstance(value, Scenario | Distribution | MapError | Site):
         return value.describe()
     if isinstance(value, Statistic):
         return value.name

@@ -7,9 +7,11 @@ from truthgap.model.errors import InputError, TruthgapError
 from truthgap.model.estimate import Estimate
 from truthgap.model.gaussian import Gaussian
 from truthgap.model.map_error import MapError
+from truthgap.model.mixture import Mixture
 from truthgap.model.scenario import Scenario
 from truthgap.model.site import Site
 from truthgap.model.statistics import DEFAULT_STATISTICS, Figures, Statistic
+from truthgap.model.student_t import StudentT
 from truthgap.model.table import Result, Table
 
 __all__ = [
@@ -23,11 +25,13 @@ __all__ = [
     "InputError",
     "IntArray",
     "MapError",
+    "Mixture",
     "Part",
     "Result",
     "Scenario",
     "Site",
     "Statistic",
+    "StudentT",
     "Table",
     "TruthgapError",
 ]

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,28 +14,33 @@ from truthgap.model.checks import FloatArray
 class Part:
     """With probability `weight`: one of `centres`, picked evenly, plus `factor @ noise`.
 
-    The noise is standard normal, or uniform on (0, 1) along each axis.
+    The noise is standard normal; or multivariate t, if `df` is finite; or `uniform` on (0, 1)
+    along each axis.
     """
 
     weight: float
     centres: FloatArray
     factor: FloatArray
     uniform: bool = False
+    df: float = math.inf
 
     def mapped(self, matrix: FloatArray, offset: FloatArray) -> "Part":
         """The distribution of `matrix @ x + offset`."""
-        centres = self.centres @ matrix.T + offset
-        return Part(self.weight, centres, matrix @ self.factor, self.uniform)
+        return replace(self, centres=self.centres @ matrix.T + offset, factor=matrix @ self.factor)
 
 
 class Distribution(ABC):
-    """The distribution of a vector in 1, 2 or 3 dimensions."""
+    """An error model: the distribution of an error vector in 1, 2 or 3 dimensions."""
 
     dim: int
 
     @abstractmethod
     def parts(self) -> tuple[Part, ...]:
         """The same distribution as a mixture of parts."""
+
+    @abstractmethod
+    def scaled(self, factor: float) -> "Distribution":
+        """The same error with every vector, bias included, multiplied by `factor`."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

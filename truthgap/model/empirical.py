@@ -26,6 +26,9 @@ class Empirical(Distribution):
     def parts(self) -> tuple[Part, ...]:
         return (Part(1.0, self.vectors, np.zeros((self.dim, self.dim))),)
 
+    def scaled(self, factor: float) -> "Empirical":
+        return Empirical(self.vectors * factor)
+
     def describe(self) -> dict[str, Any]:
         return {"model": "empirical", "vectors": self.vectors.tolist()}
 

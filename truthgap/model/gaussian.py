@@ -62,6 +62,10 @@ class Gaussian(Distribution):
     def parts(self) -> tuple[Part, ...]:
         return (Part(1.0, np.array([self.bias]), self.factor),)
 
+    def scaled(self, factor: float) -> "Gaussian":
+        sigma, bias = np.multiply(factor, [self.sigma, self.bias])
+        return Gaussian(sigma, bias=bias, rho=self.rho)
+
     def describe(self) -> dict[str, Any]:
         return {"sigma": list(self.sigma), "bias": list(self.bias), "rho": self.rho}
 

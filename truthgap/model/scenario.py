@@ -5,28 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from truthgap.model import checks
 from truthgap.model.distribution import Distribution, Part, point
 from truthgap.model.errors import InputError
+from truthgap.model.gaussian import Gaussian
 from truthgap.model.map_error import MapError
 from truthgap.model.site import Site
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """`validation = real + marking + map`, all vectors. Only `real` is required."""
+    """`validation = real + marking + map`, all vectors. Only `real` is required.
+
+    `marking_correlation` ties a Gaussian marking error to a Gaussian real error, axis by axis, as
+    when truth and estimate share a receiver. A receiver's error adds to the marking error (marked
+    minus true) and is subtracted in the real error (true minus estimate), so that case is negative.
+    """
 
     real: Distribution
     _: KW_ONLY
     marking: Distribution | None = None
     map: MapError | None = None
     site: Site | None = None
+    marking_correlation: float = 0.0
 
     def __post_init__(self) -> None:
         for name, (kind, example) in _MEMBERS.items():
             member = getattr(self, name)
             if member is None and name != "real":
                 continue
-            if not isinstance(member, kind) or isinstance(member, Site) != (kind is Site):
+            if not isinstance(member, kind):
                 raise InputError(f"{name} must be something like {example}, not {member!r}")
             if member.dim != self.dim:
                 raise InputError(
@@ -37,6 +45,12 @@ class Scenario:
             raise InputError(
                 "a map's scale or rotation error depends on where the points are, "
                 "so the scenario needs a site, such as a rectangle"
+            )
+        correlation = checks.number("marking_correlation", self.marking_correlation, -1, 1)
+        vars(self).update(marking_correlation=correlation)
+        if correlation and not all(isinstance(m, Gaussian) for m in (self.real, self.marking)):
+            raise InputError(
+                "marking_correlation needs a Gaussian real and a Gaussian marking error"
             )
 
     @property
@@ -54,12 +68,20 @@ class Scenario:
         offset = self.map.at(np.zeros(self.dim))
         return tuple(part.mapped(self.map.matrix, offset) for part in self.site.parts())
 
+    def missing_moment(self, order: int, *, validation: bool) -> str | None:
+        """Why the real or the validation error has no moment of this order; None if it has one."""
+        parts = self.real.parts() + (self.marking_parts() if validation else ())
+        df = min(part.df for part in parts)
+        moment = {1: "mean", 2: "variance"}.get(order, f"moment of order {order}")
+        return f"a Student t error with df = {df:g} has no finite {moment}" if df <= order else None
+
     def describe(self) -> dict[str, Any]:
         """The tables that stand for this scenario in a file."""
-        return {name: member.describe() for name in _MEMBERS if (member := getattr(self, name))}
+        tables = {name: member.describe() for name in _MEMBERS if (member := getattr(self, name))}
+        return {**tables, "marking_correlation": self.marking_correlation}
 
 
-_MEMBERS: dict[str, tuple[type[Distribution | MapError], str]] = {
+_MEMBERS: dict[str, tuple[type[Distribution | MapError | Site], str]] = {
     "real": (Distribution, "Gaussian(sigma=2)"),
     "marking": (Distribution, "Gaussian(sigma=0.14)"),
     "map": (MapError, "MapError(shift=(2, 1))"),

@@ -1,5 +1,6 @@
 """Where the true positions lie. It matters only when the map is scaled or rotated."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,13 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from truthgap.model import checks
-from truthgap.model.distribution import Distribution, Part
+from truthgap.model.distribution import Part
 from truthgap.model.empirical import Empirical
 from truthgap.model.gaussian import Gaussian
 
 
-class Site(Distribution):
+class Site(ABC):
     """The distribution of the true positions. Make one with `rectangle`, `gaussian` or `points`."""
+
+    dim: int
+
+    @abstractmethod
+    def parts(self) -> tuple[Part, ...]: ...
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The table that stands for this site in a scenario file."""
 
     @staticmethod
     def rectangle(*sides: float) -> "Site":

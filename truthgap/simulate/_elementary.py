@@ -1,6 +1,7 @@
-"""Logarithm, sine and cosine as polynomials, because a call into libm stops the vectoriser.
+"""Elementary functions as polynomials, because a call into libm stops the vectoriser.
 
-The coefficients are Chebyshev fits, highest power first, good to about 2e-15.
+Coefficients run from the highest power down, and are good to about 2e-15. All but the exponential's
+are Chebyshev fits.
 """
 
 import math
@@ -24,6 +25,8 @@ _COSINE = (
     -1.6452233497893094, 7.896555735851554, -26.42588874334368, 60.24463060817376,
     -85.45681703563287, 64.93939402133272, -19.739208802174744, 0.9999999999999981,
 )  # fmt: skip
+# (exp(x) - 1) / x, for |x| <= ln(2) / 2
+_EXPONENTIAL = tuple(1 / math.factorial(n) for n in range(12, 0, -1))
 
 ONE = np.uint64(0x3FF0000000000000)
 _ROOT_HALF = np.uint64(0x3FE6A09E667F3BCD)
@@ -52,6 +55,16 @@ def split_for_log(x: float) -> tuple[float, float]:
 @inlined
 def log_of_split(s: float, exponent: float) -> float:
     return s * (s * s * polynomial(_ATANH, s * s) + 2) + exponent * _LN2
+
+
+@inlined
+def relative_exp(x: float) -> float:
+    """(exp(x) - 1) / x for x from 0 to 700; it is exactly 1 at 0."""
+    rounded = x * (1 / _LN2) + (2.0**52 + 1023)  # the nearest power of two is now in the low bits
+    twos, power = rounded - (2.0**52 + 1023), as_float(as_bits(rounded) << np.uint64(52))
+    rest = x - twos * _LN2
+    series = polynomial(_EXPONENTIAL, rest)
+    return (power * rest * series + (power - 1)) / x if twos else series
 
 
 @inlined

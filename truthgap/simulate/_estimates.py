@@ -6,7 +6,7 @@ as small as the pairing makes it.
 
 import math
 
-from truthgap.model import Estimate, Statistic
+from truthgap.model import Estimate, Scenario, Statistic
 from truthgap.simulate._stream import Stream
 
 Triple = tuple[Estimate, Estimate, Estimate]
@@ -15,12 +15,30 @@ Triple = tuple[Estimate, Estimate, Estimate]
 _FEWEST_BEYOND = 20
 
 
-def estimates(stream: Stream, statistic: Statistic) -> Triple:
+def estimates(stream: Stream, scenario: Scenario, statistic: Statistic) -> Triple:
     if statistic.kind == "quantile":
         return _quantile(stream, statistic)
     if statistic.kind == "within":
         return _share(stream, statistic)
-    return _moment(stream, 1 if statistic.kind == "mean" else 2)
+    power = 1 if statistic.kind == "mean" else 2
+    real, validation, impact = _moment(stream, power)
+    return (
+        _as_far_as_defined(real, scenario, power, validation=False),
+        _as_far_as_defined(validation, scenario, power, validation=True),
+        _as_far_as_defined(impact, scenario, power, validation=True),
+    )
+
+
+def _as_far_as_defined(
+    estimate: Estimate, scenario: Scenario, power: int, *, validation: bool
+) -> Estimate:
+    """A sample has every moment; the distribution that it stands for may not."""
+    if reason := scenario.missing_moment(power, validation=validation):
+        return Estimate(None, reason=reason)
+    if reason := scenario.missing_moment(2 * power, validation=validation):
+        name = "mean" if power == 1 else "rms"
+        return Estimate(estimate.value, reason=f"the {name} has no standard error: {reason}")
+    return estimate
 
 
 def _paired(

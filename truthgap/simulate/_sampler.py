@@ -12,11 +12,13 @@ import numpy as np
 
 from truthgap._jit import kernel
 from truthgap.model import FloatArray, IntArray, Part, Scenario, checks
+from truthgap.simulate._elementary import relative_exp
 from truthgap.simulate._random import BLOCK, Word, fill_normals, fill_uniforms
 
 REAL, MARKING, MAP = range(3)
-# The rows of a source in a block: its vector, a fourth normal, and the number that picks a part.
-X, Y, Z, SPARE, PICK = range(5)
+# The rows of a source in a block: its vector, a fourth normal, and the number that picks a part,
+# and 1 / df of the part picked.
+X, Y, Z, SPARE, PICK, TAIL = range(6)
 _XY_STREAM, _Z_STREAM, _PICK_STREAM, _SITE_STREAM, _SITE_Z_STREAM = range(5)
 
 
@@ -28,10 +30,12 @@ class Sampler(NamedTuple):
 
     seed: Word
     dim: int
+    correlation: float
     uniform_site: bool
     first_part: IntArray
     first_centre: IntArray
     weights: FloatArray
+    tails: FloatArray
     factors: FloatArray
     centres: FloatArray
 
@@ -50,10 +54,12 @@ class Sampler(NamedTuple):
         return cls(
             seed=Word(checks.seed(seed)),
             dim=dim,
+            correlation=scenario.marking_correlation,
             uniform_site=parts[-1].uniform,
             first_part=np.cumsum([0, *map(len, sources)], dtype=np.int64),
             first_centre=first_centre,
             weights=np.array([part.weight for part in parts]),
+            tails=np.array([1 / part.df for part in parts]),
             factors=factors,
             centres=centres,
         )
@@ -85,36 +91,71 @@ def _affine(rows: FloatArray, f: FloatArray, centre: FloatArray, dim: int) -> No
 
 
 @kernel
-def _mix(sampler: Sampler, source: int, rows: FloatArray) -> None:
-    """As `_affine`, with a part and a centre picked for each trial."""
-    weights, f, centres = sampler.weights, sampler.factors, sampler.centres
-    first_centre = sampler.first_centre
-    first, last = sampler.first_part[source], sampler.first_part[source + 1] - 1
+def _fatten(rows: FloatArray, dim: int) -> None:
+    """Turn normal noise into multivariate t, with no rejection; a TAIL of 0 leaves it as it is.
+
+    A normal pair's squared radius s maps to a t pair's as df (exp(s / df) - 1) (Bailey, 1994).
+    Given that pair, the third axis is a t of df + 2, widened by a factor that the pair sets.
+    """
+    x, y, z, spare, tail = rows[X], rows[Y], rows[Z], rows[SPARE], rows[TAIL]
     for i in range(BLOCK):
-        part, pick, below, total = first, rows[PICK, i], 0.0, 0.0
-        for earlier in range(first, last):  # no early exit: a branch would be mispredicted
-            total += weights[earlier]
-            part += pick >= total
-            below += weights[earlier] * (pick >= total)
-        p = np.uint64(part)
-        count = first_centre[part + 1] - first_centre[p]
-        k = np.uint64(first_centre[p] + min(int((pick - below) / weights[p] * count), count - 1))
+        stretch = math.sqrt(relative_exp((x[i] * x[i] + y[i] * y[i]) * tail[i]))
+        x[i], y[i] = x[i] * stretch, y[i] * stretch
+    for i in range(BLOCK if dim == 3 else 0):
+        shrink = 1 / (1 + 2 * tail[i])  # df / (df + 2)
+        own = relative_exp((z[i] * z[i] + spare[i] * spare[i]) * tail[i] * shrink)
+        z[i] *= math.sqrt(own * (1 + (x[i] * x[i] + y[i] * y[i]) * tail[i]) * shrink)
+
+
+@kernel
+def _pick_parts(sampler: Sampler, source: int, rows: FloatArray) -> IntArray:
+    """Each trial's part. What is left of PICK is again uniform, and goes on to pick a centre."""
+    first, last = sampler.first_part[source], sampler.first_part[source + 1] - 1
+    parts, pick = np.full(BLOCK, first), rows[PICK]
+    for part in range(first, last):
+        weight = sampler.weights[part]
+        for i in range(BLOCK):
+            beyond = (parts[i] == part) & (pick[i] >= weight)
+            parts[i] += beyond
+            pick[i] -= weight if beyond else 0.0
+    return parts
+
+
+@kernel
+def _mix(sampler: Sampler, parts: IntArray, rows: FloatArray) -> None:
+    """As `_affine`, for each trial's own part and centre."""
+    f, centres, first_centre = sampler.factors, sampler.centres, sampler.first_centre
+    for i in range(BLOCK):
+        p = np.uint64(parts[i])  # unsigned, to spare the check for a negative index
+        first, count = first_centre[p], first_centre[p + np.uint64(1)] - first_centre[p]
+        k = np.uint64(first + min(int(rows[PICK, i] / sampler.weights[p] * count), count - 1))
         a, b, c = rows[X, i], rows[Y, i], rows[Z, i]
-        for axis in range(3):
-            rows[axis, i] = (
-                centres[k, axis] + f[p, axis, 0] * a + f[p, axis, 1] * b + f[p, axis, 2] * c
-            )
+        rows[X, i] = centres[k, X] + f[p, X, X] * a + f[p, X, Y] * b + f[p, X, Z] * c
+        rows[Y, i] = centres[k, Y] + f[p, Y, X] * a + f[p, Y, Y] * b + f[p, Y, Z] * c
+        if sampler.dim == 3:
+            rows[Z, i] = centres[k, Z] + f[p, Z, X] * a + f[p, Z, Y] * b + f[p, Z, Z] * c
 
 
 @kernel
 def _shape(sampler: Sampler, source: int, rows: FloatArray) -> None:
     """Turn a source's noise into its error."""
+    first, tails = sampler.first_part[source], sampler.tails
+    heavy = False
+    for part in range(first, sampler.first_part[source + 1]):
+        heavy |= tails[part] > 0
     if _picks(sampler, source):
-        _mix(sampler, source, rows)
+        parts = _pick_parts(sampler, source, rows)
+        if heavy:
+            for i in range(BLOCK):
+                rows[TAIL, i] = tails[parts[i]]
+            _fatten(rows, sampler.dim)
+        _mix(sampler, parts, rows)
     else:
-        part = sampler.first_part[source]
-        centre = sampler.centres[sampler.first_centre[part]]
-        _affine(rows, sampler.factors[part], centre, sampler.dim)
+        if heavy:
+            rows[TAIL] = tails[first]
+            _fatten(rows, sampler.dim)
+        centre = sampler.centres[sampler.first_centre[first]]
+        _affine(rows, sampler.factors[first], centre, sampler.dim)
 
 
 @kernel
@@ -140,7 +181,7 @@ def _site_noise(sampler: Sampler, start: int, rows: FloatArray) -> bool:
 def new_block(sampler: Sampler) -> FloatArray:
     """Room for `fill_block`, indexed by source, row and trial. A constant map error is set here."""
     block = np.zeros(
-        (3, 5, BLOCK + 40)
+        (3, 6, BLOCK + 40)
     )  # padded, or all rows would compete for the same cache sets
     _shape(sampler, MAP, block[MAP])
     return block
@@ -155,6 +196,12 @@ def fill_block(sampler: Sampler, start: int, block: FloatArray) -> None:
         fill_normals(seed, _Z_STREAM, start, real[Z:], marking[Z:], real[PICK])
     if _picks(sampler, REAL) or _picks(sampler, MARKING):
         fill_uniforms(seed, _PICK_STREAM, start, real[PICK], marking[PICK])
+    shared = sampler.correlation
+    if shared:
+        own = math.sqrt((1 - shared) * (1 + shared))
+        for axis in range(sampler.dim):
+            for i in range(BLOCK):
+                marking[axis, i] = shared * real[axis, i] + own * marking[axis, i]
     _shape(sampler, REAL, real)
     _shape(sampler, MARKING, marking)
     if _site_noise(sampler, start, block[MAP]):

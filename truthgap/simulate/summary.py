@@ -70,7 +70,7 @@ def run(
     while True:
         try:
             stream = Stream(sampler, trials, wanted, reach).run(threads, progress)
-            triples = {statistic.name: estimates(stream, statistic) for statistic in wanted}
+            triples = {each.name: estimates(stream, scenario, each) for each in wanted}
             break
         except WindowMissedError:
             reach *= 2

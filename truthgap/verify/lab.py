@@ -65,6 +65,11 @@ class Lab:
         self, scenario: Scenario | None, *, trials: int, seed: int, threads: int | None
     ) -> None:
         self.scenario, self.trials, self.seed, self.threads = scenario, trials, seed, threads
+        if scenario and (reason := scenario.missing_moment(2, validation=True)):
+            raise InputError(
+                f"{reason}, so no Gaussian of the paper's can be matched to it; "
+                "`truthgap simulate` still gives its quantiles"
+            )
         self.notes: list[str] = []
         self._cells: dict[Hashable, Cell] = {}
         self.real = Case("real", Scenario(scenario.real if scenario else Gaussian(1.0)))
@@ -159,8 +164,8 @@ def _paired(
 
 
 def _defined(estimate: Estimate) -> tuple[float, float]:
-    if estimate.value is None or estimate.se is None:
-        raise InputError(f"a verdict needs standard errors, and one is missing: {estimate.reason}")
+    assert estimate.value is not None
+    assert estimate.se is not None
     return estimate.value, estimate.se
 
 
@@ -171,7 +176,8 @@ def _mean_square(model: Distribution) -> float:
 
 
 def _part_square(part: Part) -> float:
-    mean, variance = (1 / 2, 1 / 12) if part.uniform else (0.0, 1.0)  # of the noise on each axis
+    # Of the noise on each axis:
+    mean, variance = (1 / 2, 1 / 12) if part.uniform else (0.0, 1 / (1 - 2 / part.df))
     centres = part.centres + mean * part.factor.sum(axis=1)
     return part.weight * float(
         np.sum(centres**2) / len(centres) + variance * np.sum(part.factor**2)

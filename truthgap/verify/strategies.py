@@ -10,7 +10,18 @@ Sizes are spread evenly over orders of magnitude, since that is where formulas l
 
 import math
 
-from truthgap.model import Gaussian, InputError, MapError, Scenario, Site, Statistic
+from truthgap.model import (
+    Distribution,
+    Empirical,
+    Gaussian,
+    InputError,
+    MapError,
+    Mixture,
+    Scenario,
+    Site,
+    Statistic,
+    StudentT,
+)
 
 try:
     from hypothesis import strategies as st
@@ -81,6 +92,21 @@ def gaussians(draw: st.DrawFn, *, dim: int = 2, size: float | None = None) -> Ga
         bias=draw(_vectors(dim, 3 * size)),
         rho=draw(st.floats(-0.99, 0.99)) if dim > 1 else 0.0,
     )
+
+
+@st.composite
+def error_models(draw: st.DrawFn, *, dim: int = 2, size: float | None = None) -> Distribution:
+    """Gaussians, Student t's with a variance, two-part mixtures and short lists of vectors."""
+    size = size or draw(lengths())
+    core = draw(gaussians(dim=dim, size=size))
+    heavy = st.floats(2.5, 30).map(
+        lambda df: StudentT(df, core.sigma, bias=core.bias, rho=core.rho)
+    )
+    mixed = st.tuples(gaussians(dim=dim, size=size), st.floats(0.01, 0.99)).map(
+        lambda drawn: Mixture([core, drawn[0]], (1 - drawn[1], drawn[1]))
+    )
+    listed = st.lists(_vectors(dim, 3 * size), min_size=1, max_size=8).map(Empirical)
+    return draw(st.one_of(st.just(core), heavy, mixed, listed))
 
 
 @st.composite
