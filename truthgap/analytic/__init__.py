@@ -1,5 +1,16 @@
-"""Formulas: the paper's as printed (`paper`), and the exact Rayleigh and Rice ones (`rice`)."""
+"""Formulas: the paper's as printed (`paper`), and exact ones for any scenario."""
 
 from truthgap.analytic import paper, rice
+from truthgap.analytic._limits import NoFormulaError
+from truthgap.analytic.norm import Norm
+from truthgap.analytic.predict import Prediction, predict, validation_statistic
 
-__all__ = ["paper", "rice"]
+__all__ = [
+    "NoFormulaError",
+    "Norm",
+    "Prediction",
+    "paper",
+    "predict",
+    "rice",
+    "validation_statistic",
+]
