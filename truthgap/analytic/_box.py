@@ -31,25 +31,27 @@ class Box:
         sigma = np.sqrt(self.sigma**2 + (self.edges**2).sum(axis=0) / 12)
         return np.array([self.weight]), np.array([centre]), np.array([sigma])
 
-    def tail(self, radius: float, upper: bool) -> float:
+    def tail(self, radius: float, upper: bool) -> tuple[float, float]:
+        """The tail, and the density roughly: NaN where there is no blur to show it."""
         reach = np.sqrt(6 - 2 * np.log(self.tolerance))
-        return self._average(
+        share, density = self._average(
             lambda centres: _transform.tails(radius, upper, centres, self.sigma, reach),
             radius + reach * self.sigma.max() * np.array([-1.0, 0.0, 1.0]),
             self.tolerance,
         )
+        return share, density if self.sigma.max() > 1e-9 * radius else np.nan
 
     def mean(self) -> float:
         return self._average(
-            lambda centres: _transform.means(centres, np.tile(self.sigma, (len(centres), 1))),
+            lambda at: _transform.means(at, np.tile(self.sigma, (len(at), 1)))[np.newaxis],
             np.array([0.0, 6 * self.sigma.max()]),
             self.tolerance * float(np.linalg.norm(self.edges)) / 4,
-        )
+        )[0]
 
     def _average(
         self, function: Callable[[FloatArray], FloatArray], radii: FloatArray, tolerance: float
-    ) -> float:
-        """The average of a function of the centre that changes quickly only near these radii."""
+    ) -> list[float]:
+        """The averages of functions of the centre that change quickly only near these radii."""
         radii, spent = np.unique(np.maximum(radii, 0)), 0
 
         def over(edges: FloatArray, corners: FloatArray) -> FloatArray:
@@ -59,14 +61,14 @@ class Box:
                 afford(spent, 20 * MOST_TERMS)  # most are far from the radii, and cost nothing
                 return function(corners)
             if len(corners) > _BATCH:
-                return np.concatenate([over(edges, half) for half in np.array_split(corners, 2)])
+                return np.hstack([over(edges, half) for half in np.array_split(corners, 2)])
 
             def section(rows: IntArray, along: FloatArray) -> FloatArray:
                 return over(edges[1:], corners[rows] + along[:, np.newaxis] * edges[0])
 
             return adaptive(section, _breaks(corners, edges, radii), tolerance)
 
-        return float(over(self.edges, self.corner[np.newaxis])[0])
+        return list(map(float, over(self.edges, self.corner[np.newaxis])[:, 0]))
 
 
 def _breaks(corners: FloatArray, edges: FloatArray, radii: FloatArray) -> FloatArray:

@@ -1,6 +1,5 @@
 """The distribution of an error's norm, as a weighted sum of Gaussians and blurred boxes."""
 
-import math
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
@@ -48,7 +47,8 @@ class Law:
         """The share of errors above `radius`, or up to it, as `whole + rest`; and the density."""
         whole, rest, density = _transform.summed_tail(radius, upper, *self.terms)
         for box in self.boxes:
-            rest, density = rest + box.weight * box.tail(radius, upper), math.nan
+            share, slope = box.tail(radius, upper)
+            rest, density = rest + box.weight * share, density + box.weight * slope
         return whole, rest, density
 
     def share(self, radius: float, upper: bool) -> float:

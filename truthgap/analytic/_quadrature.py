@@ -53,25 +53,30 @@ def adaptive(
 ) -> FloatArray:
     """One integral for each row of sorted `breaks`, halving panels until each meets the tolerance.
 
-    `integrand(rows, points)` is called for all the open panels of all the rows at once.
+    `integrand(rows, points)` is called for all the open panels of all the rows at once. It gives a
+    row for each of several functions, and only the first is held to the tolerance.
     """
     nodes, rules = _kronrod()
     widths = np.diff(breaks)
     rows, panels = np.nonzero(widths)
     starts, widths = breaks[rows, panels], widths[rows, panels]
-    totals = np.zeros(len(breaks))
+    settled_rows, settled = [], []
     for _ in range(_MOST_HALVINGS):  # by then a panel is too narrow to matter
         points = starts[:, np.newaxis] + widths[:, np.newaxis] * nodes
-        values = integrand(rows.repeat(len(nodes)), points.ravel()).reshape(points.shape)
-        fine, coarse = (values @ rules).T * widths
-        rough = np.abs(fine - coarse) > tolerance
-        totals += np.bincount(rows[~rough], fine[~rough], len(totals))
+        values = integrand(rows.repeat(len(nodes)), points.ravel()).reshape(-1, *points.shape)
+        fine, coarse = np.moveaxis(values @ rules, 2, 0)
+        # Kronrod's rule has over one and a half times the digits of Gauss's.
+        gap, spread = np.abs(fine[0] - coarse[0]), np.ptp(values[0], axis=1)
+        rough = (widths * gap > tolerance) & (widths * gap**1.5 > tolerance * np.sqrt(spread) / 10)
+        settled_rows.append(rows[~rough])
+        settled.append((fine * widths)[:, ~rough])
         if not rough.any():
             break
         rows, starts, widths = rows[rough], starts[rough], widths[rough] / 2
         starts = np.concatenate([starts, starts + widths])
         rows, widths = np.tile(rows, 2), np.tile(widths, 2)
-    return totals
+    rows = np.concatenate(settled_rows)
+    return np.array([np.bincount(rows, each, len(breaks)) for each in np.hstack(settled)])
 
 
 @cache

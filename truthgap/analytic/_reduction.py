@@ -15,7 +15,7 @@ from truthgap.analytic._quadrature import gauss, gauss_orders, student_scales
 from truthgap.model import FloatArray, Part
 
 _COMBINATION_COST = 30  # setting one up takes as long as this many Gaussians
-_ESTIMATE_MARGIN = 30  # the adaptive rule's error estimate is that of its coarser half
+_ESTIMATE_MARGIN = 30  # the adaptive rule overstates its error
 
 
 def law_of(sources: Sequence[Sequence[Part]], tolerance: float) -> Law:

@@ -16,13 +16,13 @@ from truthgap.model import FloatArray
 UNDERFLOW = 39.0  # no float is as small as a normal tail this many sigmas out
 
 # A hyperbola leaning pi/8 from the vertical, midway between the directions in which the integrand
-# stops decaying. Its unit is the width of the saddle.
-_STEP, _LEAN, _STRETCH = 0.09, math.pi / 8, 1.8
+# stops decaying. Its unit is the width of the saddle. One row gives 12 digits, the other 8.
+_STEP, _FADED = np.array([[0.09], [0.135]]), (1e-14, 1e-9)
+_LEAN, _STRETCH = math.pi / 8, 1.8
 _ALONG = _LEAN + 1j * _STEP * np.arange(160)
 _CONTOUR = _STRETCH * (np.sin(_ALONG) - math.sin(_LEAN))
 _CONTOUR_WEIGHTS = _STRETCH * np.cos(_ALONG) * _STEP / math.pi
-_CONTOUR_WEIGHTS[0] /= 2
-_FADED = 1e-14
+_CONTOUR_WEIGHTS[:, 0] /= 2
 _MOST_SADDLE_STEPS = 100
 
 _RATES = np.exp(np.arange(-54, 84) / 3)
@@ -54,12 +54,12 @@ def summed_tail(
 def tails(
     radius: float, upper: bool, centres: FloatArray, sigma: FloatArray, reach: float
 ) -> FloatArray:
-    """One Gaussian's tail at each of many centres, taken as 0 or 1 beyond `reach` sigmas."""
-    shares, room = np.empty(len(centres)), np.empty((2, len(sigma)))
+    """One Gaussian's tail and density at many centres: 8 digits, and nothing past `reach` sigmas."""
+    found, room = np.empty((2, len(centres))), np.empty((2, len(sigma)))
     for n in range(len(centres)):
-        is_upper, tail, _ = _outer_tail(radius, centres[n], sigma, reach, room)
-        shares[n] = tail if is_upper == upper else 1 - tail
-    return shares
+        is_upper, tail, found[1, n] = _outer_tail(radius, centres[n], sigma, reach, room)
+        found[0, n] = tail if is_upper == upper else 1 - tail
+    return found
 
 
 @kernel
@@ -126,7 +126,7 @@ def _outer_tail(
         variances[i] = sigma[i] ** 2 / x
         squares[i] = centre[i] ** 2 / x if sigma[i] > 0 else 0.0
     saddle = _saddle(variances, squares, widest**2 / x)
-    tail, density = _invert(saddle, variances, squares)
+    tail, density = _invert(saddle, variances, squares, int(reach < UNDERFLOW))
     return saddle > 0, tail, density * 2 * radius / x
 
 
@@ -163,7 +163,9 @@ def _root(a: float, b: float, positive: bool) -> float:
 
 
 @kernel
-def _invert(saddle: float, variances: FloatArray, squares: FloatArray) -> tuple[float, float]:
+def _invert(
+    saddle: float, variances: FloatArray, squares: FloatArray, row: int
+) -> tuple[float, float]:
     """The outer tail and the density of Q at 1, by the trapezoid rule through the saddle."""
     exponent, height, drift, curvature, linear = -saddle, 1.0, -1.0, 1 / saddle**2, 0.0
     for i in range(len(variances)):  # Tilting to the saddle leaves another Gaussian.
@@ -174,7 +176,7 @@ def _invert(saddle: float, variances: FloatArray, squares: FloatArray) -> tuple[
         drift += squares[i]
         linear += variances[i]
         curvature += 2 * variances[i] * (variances[i] + 2 * squares[i])
-    height = math.exp(min(exponent + math.log(height), 0.0))
+    height = math.exp(min(exponent + math.log(height), 3.0))  # only rounding takes it past e
     if height == 0:
         return 0.0, 0.0
     width = 1 / math.sqrt(curvature)
@@ -182,18 +184,18 @@ def _invert(saddle: float, variances: FloatArray, squares: FloatArray) -> tuple[
     level = 1 / saddle - linear
     drift = min(max(drift, level - 0.2 / width), level + 0.2 / width)
     tail = density = 0.0
-    for k in range(len(_CONTOUR)):
-        z = width * _CONTOUR[k]
+    for k in range(_CONTOUR.shape[1]):
+        z = width * _CONTOUR[row, k]
         power, product = drift * z, 1 + 0j
         for i in range(len(variances)):
             p_of_z = _reciprocal(1 - 2 * variances[i] * z)
             power += 2 * variances[i] * squares[i] * z * z * p_of_z
             product *= p_of_z
         phase = complex(math.cos(power.imag), math.sin(power.imag))
-        term = math.exp(power.real) * phase * _upper_root(product) * _CONTOUR_WEIGHTS[k]
+        term = math.exp(power.real) * phase * _upper_root(product) * _CONTOUR_WEIGHTS[row, k]
         density += term.real
         tail += (term * _reciprocal(saddle + z)).real
-        if abs(term.real) + abs(term.imag) < _FADED:
+        if abs(term.real) + abs(term.imag) < _FADED[row]:
             break
     return height * width * abs(tail), height * width * max(density, 0.0)
 
