@@ -54,7 +54,7 @@ def summed_tail(
 def tails(
     radius: float, upper: bool, centres: FloatArray, sigma: FloatArray, reach: float
 ) -> FloatArray:
-    """One Gaussian's tail and density at many centres: 8 digits, and nothing past `reach` sigmas."""
+    """One Gaussian's tail and density at many centres, to 8 digits and out to `reach` sigmas."""
     found, room = np.empty((2, len(centres))), np.empty((2, len(sigma)))
     for n in range(len(centres)):
         is_upper, tail, found[1, n] = _outer_tail(radius, centres[n], sigma, reach, room)
@@ -127,7 +127,7 @@ def _outer_tail(
         squares[i] = centre[i] ** 2 / x if sigma[i] > 0 else 0.0
     saddle = _saddle(variances, squares, widest**2 / x)
     tail, density = _invert(saddle, variances, squares, int(reach < UNDERFLOW))
-    return saddle > 0, tail, density * 2 * radius / x
+    return saddle > 0, tail, density * (2 * radius / x)
 
 
 @kernel
