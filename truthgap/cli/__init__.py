@@ -1,11 +1,13 @@
 """The `truthgap` command. Each subcommand imports what it needs only when it runs."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from truthgap import __version__
 from truthgap.cli._common import refusing_bad_input
+from truthgap.cli.correct import correct
 from truthgap.cli.simulate import simulate
 from truthgap.cli.verify import verify
 
@@ -17,7 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (verify, simulate):
+_COMMANDS: tuple[Callable[..., None], ...] = (verify, simulate, correct)
+for command in _COMMANDS:
     app.command()(refusing_bad_input(command))
 
 
