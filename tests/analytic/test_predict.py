@@ -173,6 +173,34 @@ def test_a_map_error_alone_against_geometry(dim, ball, mean):
     assert list(found.values()) == close([mean, math.sqrt(dim / 3), (0.3 / ball) ** (1 / dim)])
 
 
+def test_an_error_along_a_line_over_a_rectangle_against_quadrature():
+    sigma, stretch = 0.002, MapError(scale=1.01, origin=(5, 20))
+    scenario = Scenario(Gaussian((sigma, 0)), map=stretch, site=Site.rectangle(35, 130))
+    r = validation_statistic(scenario, "p1")
+
+    def ramp(x):  # the integral of the normal cdf
+        return x * stats.norm.cdf(x / sigma) + sigma * stats.norm.pdf(x / sigma)
+
+    def chord(angle):
+        h = r * math.cos(angle)
+        return h * (ramp(h + 0.05) - ramp(h - 0.3) - ramp(0.05 - h) + ramp(-h - 0.3))
+
+    area = 2 * integrate.quad(chord, 0, math.pi / 2, epsabs=0, epsrel=1e-10)[0]
+    assert area / (0.35 * 1.3) == close(0.01)
+
+
+@pytest.mark.parametrize(("name", "percent"), [("mean", 31.091), ("p50", 34.775), ("p95", 19.227)])
+def test_a_t_with_marking_against_tabulated_inflation(name, percent):
+    """With df = 3, where the marking error's statistic is 0.6 of the validation error's."""
+
+    def inflated(size):
+        marking = Gaussian.from_statistic(name, size)
+        return validation_statistic(Scenario(StudentT(3, 1), marking=marking), name)
+
+    size = optimize.brentq(lambda size: size - 0.6 * inflated(size), 0.1, 30)
+    assert 100 * (inflated(size) / inflated(0) - 1) == pytest.approx(percent, abs=6e-4)
+
+
 @st.composite
 def scenarios(draw):
     """Random Gaussian scenarios, with one error replaced by another model or correlated."""

@@ -2,13 +2,16 @@
 
 from truthgap.analytic import paper, rice
 from truthgap.analytic._limits import NoFormulaError
+from truthgap.analytic.correction import Correction, correct
 from truthgap.analytic.norm import Norm
 from truthgap.analytic.predict import Prediction, predict, validation_statistic
 
 __all__ = [
+    "Correction",
     "NoFormulaError",
     "Norm",
     "Prediction",
+    "correct",
     "paper",
     "predict",
     "rice",

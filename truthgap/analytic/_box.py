@@ -13,6 +13,9 @@ from truthgap.model import FloatArray, IntArray
 
 NODES_PER_EDGE = 70  # about what the adaptive rule spends
 _BATCH = 2**12  # inner integrals at a time, to bound the memory
+_THIN = 0.15  # of the widest sigma
+
+Rim = tuple[IntArray, FloatArray]  # some axes, and the radii of spheres in the space they span
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Box:
         reach = np.sqrt(6 - 2 * np.log(self.tolerance))
         share, density = self._average(
             lambda centres: _transform.tails(radius, upper, centres, self.sigma, reach),
-            radius + reach * self.sigma.max() * np.array([-1.0, 0.0, 1.0]),
+            self._rims(radius, reach),
             self.tolerance,
         )
         return share, density if self.sigma.max() > 1e-9 * radius else np.nan
@@ -44,21 +47,31 @@ class Box:
     def mean(self) -> float:
         return self._average(
             lambda at: _transform.means(at, np.tile(self.sigma, (len(at), 1)))[np.newaxis],
-            np.array([0.0, 6 * self.sigma.max()]),
+            self._rims(0.0, 6.0),
             self.tolerance * float(np.linalg.norm(self.edges)) / 4,
         )[0]
 
+    def _rims(self, radius: float, reach: float) -> list[Rim]:
+        """The sphere of this radius, and its shadow on any axes too thin to blur that."""
+        order = self.sigma.argsort()
+        sigma, band = self.sigma[order], reach * np.array([-1.0, 0.0, 1.0])
+        return [
+            (order[: k + 1], np.unique(np.maximum(radius + band * sigma[k], 0)))
+            for k in range(len(sigma))
+            if k == len(sigma) - 1 or sigma[k] < _THIN * sigma[-1]
+        ]
+
     def _average(
-        self, function: Callable[[FloatArray], FloatArray], radii: FloatArray, tolerance: float
+        self, function: Callable[[FloatArray], FloatArray], rims: list[Rim], tolerance: float
     ) -> list[float]:
-        """The averages of functions of the centre that change quickly only near these radii."""
-        radii, spent = np.unique(np.maximum(radii, 0)), 0
+        """The averages of functions of the centre that change quickly only near the rims."""
+        spent = 0
 
         def over(edges: FloatArray, corners: FloatArray) -> FloatArray:
             nonlocal spent
             if not len(edges):
                 spent += len(corners)
-                afford(spent, 20 * MOST_TERMS)  # most are far from the radii, and cost nothing
+                afford(spent, 20 * MOST_TERMS)  # most are far from the rims, and cost nothing
                 return function(corners)
             if len(corners) > _BATCH:
                 return np.hstack([over(edges, half) for half in np.array_split(corners, 2)])
@@ -66,7 +79,8 @@ class Box:
             def section(rows: IntArray, along: FloatArray) -> FloatArray:
                 return over(edges[1:], corners[rows] + along[:, np.newaxis] * edges[0])
 
-            return adaptive(section, _breaks(corners, edges, radii), tolerance)
+            breaks = [_breaks(corners[:, axes], edges[:, axes], radii) for axes, radii in rims]
+            return adaptive(section, np.sort(np.hstack(breaks).clip(0, 1)), tolerance)
 
         return list(map(float, over(self.edges, self.corner[np.newaxis])[:, 0]))
 
@@ -89,4 +103,4 @@ def _breaks(corners: FloatArray, edges: FloatArray, radii: FloatArray) -> FloatA
         left = radii**2 - ((start + nearest * heading) ** 2).sum(axis=1, keepdims=True)
         chord = np.sqrt(np.maximum(left, 0) / speed)
         found += [nearest - chord, nearest + chord]
-    return np.sort(np.hstack(found).clip(0, 1))
+    return np.hstack(found)
