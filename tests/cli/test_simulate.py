@@ -2,9 +2,10 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from truthgap import __version__, io, simulate
+from truthgap import Empirical, Scenario, __version__, io, simulate, verify
 from truthgap.model import Table
 from truthgap.report.terminal import render
 
@@ -20,6 +21,22 @@ def test_json_has_the_librarys_figures(cli):
     assert output["validation"]["p99.99"]["high"] is None
     assert (output["version"], output["seed"]) == (__version__, 5)
     assert io.scenario_from(output["inputs"]["scenario"]) == scenario
+
+
+def test_the_prediction_stands_beside_the_simulation(cli):
+    output = json.loads(cli("simulate", WIFI, "--trials", "1e6", "--json").stdout)
+    simulated, exact = output["real"]["p95"], 7.9597355339436861  # from mpmath
+    assert output["predicted"]["real"]["p95"] == pytest.approx(exact, rel=1e-9)
+    apart = output["standard_errors_apart"]["real"]["p95"]
+    assert apart == pytest.approx((simulated["value"] - exact) / simulated["se"], abs=1e-5)
+
+
+def test_without_a_formula_the_simulation_still_answers():
+    vectors = Empirical(np.random.default_rng(0).normal(size=(10**5, 2)))
+    result = verify.agreement(Scenario(vectors, marking=vectors), trials=1000)
+    assert result.predicted is None
+    assert result.validation["mean"].value > 0
+    assert "Nothing is predicted" in repr(result)
 
 
 def test_the_table_names_its_quantile_method(cli):

@@ -1,8 +1,10 @@
 """Proof that `verify` can fail: a 0.2% fault, either way, in each formula, constant and sampler."""
 
+from dataclasses import replace
+
 import pytest
 
-from truthgap import Gaussian, verify
+from truthgap import Gaussian, analytic, verify
 from truthgap.analytic import paper, rice
 from truthgap.verify.runner import FEWEST_TRIALS
 
@@ -51,6 +53,23 @@ def caught(claim):
 def test_simulation_catches_a_faulty_equality(monkeypatch, factor, module, name, part, claim):
     plant(monkeypatch, module, name, factor, part)
     assert caught_by_simulation(claim)
+
+
+def test_simulation_catches_a_faulty_prediction(monkeypatch, factor):
+    healthy = analytic.predict
+
+    def faulty(scenario, **options):
+        return healthy(replace(scenario, real=scenario.real.scaled(factor)), **options)
+
+    monkeypatch.setattr(analytic, "predict", faulty)
+    for claim in ("exact-norm", "heavy-tails", "mixtures", "correlated-marking", "map-scale"):
+        assert caught_by_simulation(claim)
+
+
+def test_simulation_catches_a_faulty_correction(monkeypatch, factor):
+    healthy = analytic.correct
+    monkeypatch.setattr(analytic, "correct", lambda u, **options: healthy(u * factor, **options))
+    assert caught_by_simulation("exact-correction")
 
 
 def test_simulation_catches_a_sampler_of_the_wrong_scale(monkeypatch, factor):

@@ -25,13 +25,13 @@ def simulate(
     threads: Threads = None,
     json: Json = False,
 ) -> None:
-    """Simulate a scenario's real and validation errors."""
+    """Simulate a scenario, and set the exact predictions beside it."""
     from truthgap.io import read_scenario
-    from truthgap.simulate import run
+    from truthgap.verify import agreement
 
     scenario = read_scenario(file)
     with progress_bar("Simulating") as progress:
-        result = run(
+        result = agreement(
             scenario,
             trials=trials,
             seed=seed,

@@ -13,8 +13,8 @@ from truthgap.model import FloatArray
 from truthgap.simulate._bits import as_bits, as_float
 from truthgap.simulate._elementary import ONE, cos_sin, log_of_split, split_for_log
 
-BLOCK = 512
-"""Trials handled at a time: few enough for all their numbers to stay in the first-level cache.
+BLOCK = 1024
+"""Trials handled at a time: few enough for all their numbers to stay in cache.
 Every block starts at a multiple of this."""
 
 Word = np.uint64

@@ -72,7 +72,7 @@ class Stream:
 
     def _stage(self, start: int, stop: int, threads: int, progress: Progress | None) -> None:
         largest = _LARGEST_CHUNK // (1 + len(self.cuts) // 32)
-        size = min(max((stop - start) // 16, _SMALLEST_CHUNK), largest)
+        size = min(max((stop - start) // 48, _SMALLEST_CHUNK), largest)
         size = math.ceil(size / BLOCK) * BLOCK
         starts = range(start, stop, size)
         work = partial(self._chunk, size=size, stop=stop, windows=self._narrowed())

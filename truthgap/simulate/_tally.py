@@ -99,7 +99,7 @@ def tally(
     sums = np.zeros((len(centres), 5))
     counts = np.zeros((len(windows), 2, 3), np.int64)
     disagreements = np.zeros(len(windows), np.int64)
-    kept = np.empty((len(windows), 2, 4 * BLOCK))
+    kept = np.empty((len(windows), 2, 8 * BLOCK))
     block, errors = new_block(sampler), np.empty((2, BLOCK))
     for first in range(start, stop, BLOCK):
         size = min(BLOCK, stop - first)

@@ -3,8 +3,18 @@
 `truthgap.verify.strategies` holds Hypothesis strategies, and needs the `strategies` extra.
 """
 
+from truthgap.verify.agreement import Agreement, agreement
 from truthgap.verify.evidence import Comparison, Figure
 from truthgap.verify.results import ClaimResult, Verification
 from truthgap.verify.runner import DEFAULT_TRIALS, claims
 
-__all__ = ["DEFAULT_TRIALS", "ClaimResult", "Comparison", "Figure", "Verification", "claims"]
+__all__ = [
+    "DEFAULT_TRIALS",
+    "Agreement",
+    "ClaimResult",
+    "Comparison",
+    "Figure",
+    "Verification",
+    "agreement",
+    "claims",
+]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from truthgap.model import InputError, Scenario, checks
 from truthgap.simulate.summary import MOST_TRIALS
-from truthgap.verify import paper_claims
+from truthgap.verify import exact_claims, paper_claims
 from truthgap.verify.evidence import Claim, Comparison, Figure, false_alarm_rate, verdict_of
 from truthgap.verify.lab import Lab
 from truthgap.verify.results import ClaimResult, Verification
@@ -12,6 +12,7 @@ from truthgap.verify.results import ClaimResult, Verification
 # Each group prints as a table under its title. To add one, add a line.
 GROUPS: dict[str, tuple[Claim, ...]] = {
     "The paper's claims": paper_claims.CLAIMS,
+    "truthgap's own formulas": exact_claims.CLAIMS,
 }
 
 DEFAULT_TRIALS = 2**23
