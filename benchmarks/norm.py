@@ -48,17 +48,21 @@ def each(quantile, repeats):
 
 def tables():
     norm = Norm(ERROR)
-    times = {
-        "truthgap": each(norm.quantile, 200),
-        "truthgap, building the Norm each time": each(lambda q: Norm(ERROR).quantile(q), 200),
+    methods = {
+        "truthgap": (norm.quantile, 200),
+        "truthgap, building the Norm each time": (lambda q: Norm(ERROR).quantile(q), 200),
     }
-    for method in ("ruben", "imhof") if find_spec("gx2") else ():
-        np.testing.assert_allclose(gx2_quantile(method, 0.95), norm.quantile(0.95), rtol=1e-4)
-        times[f"gx2, {method}"] = each(partial(gx2_quantile, method), 3 if method == "ruben" else 1)
+    if find_spec("gx2"):
+        methods |= {f"gx2, {m}": (partial(gx2_quantile, m), 2) for m in ("ruben", "imhof")}
+    times = {name: each(*method) for name, method in methods.items()}
+    gaps = {name: abs(f(0.95) / norm.quantile(0.95) - 1) for name, (f, _) in methods.items()}
     yield Table(
         "One quantile of an elliptical, biased 2D error",
-        ("method", "microseconds", "time over truthgap's"),
-        [(name, figure(1e6 * t), figure(t / times["truthgap"])) for name, t in times.items()],
+        ("method", "microseconds", "time over truthgap's", "p95's relative gap to truthgap's"),
+        [
+            (name, figure(1e6 * t), figure(t / times["truthgap"]), figure(gaps[name]))
+            for name, t in times.items()
+        ],
     )
 
     def milliseconds(work):
