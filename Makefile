@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench figures
 
 run: .venv/with-strategies .venv/compiled
 	$(BIN)/truthgap verify
@@ -17,6 +17,10 @@ lint: .venv/with-test .venv/with-lint
 
 bench: .venv/with-bench .venv/compiled
 	$(BIN)/python -m benchmarks $(ARGS)
+
+figures: .venv/with-strategies .venv/compiled
+	$(BIN)/truthgap paper --out figures/paper
+	for study in experiments/studies/*.toml; do $(BIN)/truthgap stress $$study --out figures/studies || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
