@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 
 from truthgap import __version__
-from truthgap.model import Distribution, MapError, Scenario, Site, Statistic
+from truthgap.model import Statistic
 
 
 def plain(value: object) -> Any:
     """`value` as dicts, lists, text and finite numbers. Infinite limits become None."""
-    if isinstance(value, Scenario | Distribution | MapError | Site):
-        return value.describe()
+    if describe := getattr(value, "describe", None):  # what its file would hold
+        return plain(describe())
     if isinstance(value, Statistic):
         return value.name
     if dataclasses.is_dataclass(value):

@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from truthgap.model.checks import FloatArray
 from truthgap.model.errors import InputError
 
 DEFAULT_STATISTICS = ("mean", "median", "p95")
@@ -63,6 +64,19 @@ class Statistic:
         if not 1 <= len(unique) <= MOST_STATISTICS:
             raise InputError(f"give 1 to {MOST_STATISTICS:,} statistics, not {len(unique):,}")
         return tuple(unique.values())
+
+    def of_sorted(self, errors: FloatArray) -> FloatArray:
+        """The statistic of each sample, sorted along the last axis. Quantiles are Hazen's."""
+        count = errors.shape[-1]
+        if self.kind == "quantile":
+            index, fraction = divmod(min(max(self.level * count - 0.5, 0), count - 1), 1)
+            low, high = errors[..., int(index)], errors[..., min(int(index) + 1, count - 1)]
+            return low + fraction * (high - low)
+        if self.kind == "within":
+            return np.asarray(np.mean(errors <= self.radius, axis=-1))
+        if self.kind == "rms":
+            return np.asarray(np.sqrt(np.einsum("...i,...i", errors, errors) / count))
+        return np.asarray(np.einsum("...i->...", errors) / count)
 
 
 class Figures(Mapping[str, T]):

@@ -62,7 +62,7 @@ def drawing(target: AnyPath | IO[bytes], width: float, height: float) -> Iterato
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure
         if hasattr(target, "write"):
-            figure.savefig(target, format="png", metadata=_METADATA["png"])  # type: ignore[arg-type]
+            figure.savefig(target, format="png", metadata=_METADATA["png"])
         else:
             kind = picture_format(target)
             with replacing(target) as temporary:

@@ -231,11 +231,11 @@ def fill_norms(sampler: Sampler, start: int, real: FloatArray, validation: Float
 
 
 @kernel
-def fill_vectors(sampler: Sampler, start: int, stop: int, vectors: FloatArray) -> None:
-    """Set `vectors[:, start:stop]` to those trials: real, marking, map and validation."""
+def fill_vectors(sampler: Sampler, start: int, vectors: FloatArray, row: int, stop: int) -> None:
+    """Set `vectors[:, row:stop]` to the trials from `start`: real, marking, map, validation."""
     block = new_block(sampler)
-    for first in range(start, stop, BLOCK):
-        fill_block(sampler, first, block)
+    for first in range(row, stop, BLOCK):
+        fill_block(sampler, start + first - row, block)
         for axis in range(sampler.dim):
             for i in range(min(BLOCK, stop - first)):
                 total = 0.0

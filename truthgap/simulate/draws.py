@@ -35,7 +35,7 @@ def draw(scenario: Scenario, *, trials: int, seed: int = 0, threads: int | None 
     vectors = np.empty((4, trials, scenario.dim))
 
     def fill(start: int) -> None:
-        fill_vectors(sampler, start, min(start + _CHUNK, trials), vectors)
+        fill_vectors(sampler, start, vectors, start, min(start + _CHUNK, trials))
 
     list(in_order(fill, starts, min(checks.threads(threads), len(starts))))
     return Draws(*vectors)

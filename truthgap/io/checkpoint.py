@@ -1,0 +1,36 @@
+"""Finished pieces of a long job, kept on disk so that a killed run can go on where it stopped."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from truthgap.io.files import AnyPath, naming
+from truthgap.model import InputError
+
+_HEADER = b"truthgap checkpoint 1"
+
+
+class Checkpoint:
+    """Values by key, one to a line. A line that a kill cut short is ignored."""
+
+    def __init__(self, path: AnyPath) -> None:
+        self.path = Path(path)
+        self.finished: dict[str, Any] = {}
+        with naming(path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            lines = self.path.read_bytes().splitlines() if self.path.exists() else []
+            if not lines:
+                self.path.write_bytes(_HEADER)
+            elif lines[0] != _HEADER:
+                raise InputError("this is not a checkpoint, so it is left alone")
+        for line in lines[1:]:
+            with suppress(ValueError):
+                self.finished.update(json.loads(line))
+
+    def add(self, key: str, value: object) -> None:
+        with naming(self.path), self.path.open("a", encoding="utf-8") as file:
+            file.write("\n" + json.dumps({key: value}))
+
+    def remove(self) -> None:
+        self.path.unlink(missing_ok=True)

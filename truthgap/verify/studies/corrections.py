@@ -1,0 +1,208 @@
+"""The corrections that a study can try. To add one, add an entry to BUILT_IN."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from truthgap import analytic
+from truthgap.analytic import paper
+from truthgap.model import (
+    Distribution,
+    Estimate,
+    FloatArray,
+    Gaussian,
+    InputError,
+    MapError,
+    Scenario,
+    Site,
+    Statistic,
+)
+from truthgap.simulate.experiments import Batch
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """What your own correction is given: a validation statistic, and the truth's errors as told.
+
+    In a study with a sample size, `errors` holds that experiment's validation error vectors.
+    Return the real statistic as a number or an `Estimate`, or None for no answer.
+    """
+
+    statistic: str
+    value: float
+    marking: Distribution | None
+    map: MapError | None
+    site: Site | None
+    errors: FloatArray | None
+
+
+Function = Callable[[Observation], float | Estimate | None]
+Formula = Callable[[Scenario, Statistic, FloatArray], FloatArray]
+
+
+@dataclass(frozen=True)
+class Method:
+    """`apply` gives an array [statistic, (value, low, high), repetition], with NaN for none."""
+
+    name: str
+    apply: Callable[[Scenario, Sequence[Statistic], Batch], FloatArray]
+    needs_vectors: bool = False
+    fingerprint: str = ""  # changes whenever the answers might
+
+
+@dataclass(frozen=True)
+class FromFile:
+    """A function named in a study file. It travels as source, so workers need no copy."""
+
+    source: str
+    path: str
+    name: str
+
+    def __call__(self, observation: Observation) -> float | Estimate | None:
+        return self.load()(observation)
+
+    def load(self) -> Function:
+        function: Function | None = _executed(self.source, self.path).get(self.name)
+        if not callable(function):
+            raise InputError(f"{self.path} has no function {self.name!r}")
+        return function
+
+
+@cache
+def _executed(source: str, path: str) -> dict[str, Any]:
+    names: dict[str, Any] = {"__name__": __name__, "__file__": path}
+    try:
+        exec(compile(source, path, "exec"), names)
+    except Exception as error:
+        raise InputError(f"{path} raised {type(error).__name__}: {error}") from error
+    return names
+
+
+def method_of(correction: str | Function) -> Method:
+    if isinstance(correction, FromFile):
+        correction.load()
+        return Method(correction.name, partial(_each, correction), True, correction.source)
+    if callable(correction):
+        name = getattr(correction, "__name__", type(correction).__name__)
+        return Method(name, partial(_each, correction), True, _fingerprint(correction, set()))
+    if not isinstance(correction, str) or correction.lower() not in BUILT_IN:
+        raise InputError(
+            f"unknown correction {correction!r}: use {', '.join(BUILT_IN)}, "
+            "or a function of your own as FILE.py:NAME"
+        )
+    return BUILT_IN[correction.lower()]
+
+
+def _fingerprint(thing: object, seen: set[int]) -> str:
+    """A function's code with all that it refers to. In doubt it differs, which costs only time."""
+    if isinstance(thing, np.ndarray):
+        return thing.tobytes().hex()
+    if inspect.iscode(thing):
+        constants = [_fingerprint(constant, seen) for constant in thing.co_consts]
+        return repr((thing.co_code, thing.co_names, constants))
+    if not inspect.isfunction(thing):
+        return repr(thing)
+    if id(thing) in seen or thing.__module__.startswith("truthgap."):
+        return thing.__qualname__
+    seen.add(id(thing))
+    scope = inspect.getclosurevars(thing)
+    used = [*scope.nonlocals.values(), *scope.globals.values(), *(thing.__defaults__ or ())]
+    return repr(
+        [_fingerprint(part, seen) for part in (thing.__code__, thing.__kwdefaults__, *used)]
+    )
+
+
+def _each(
+    function: Function, told: Scenario, statistics: Sequence[Statistic], batch: Batch
+) -> FloatArray:
+    answers = _unanswered(batch)
+    for (s, r), value in np.ndenumerate(batch.figures):
+        errors = None if batch.vectors is None else batch.vectors[r].copy()
+        seen = Observation(
+            statistics[s].name, float(value), told.marking, told.map, told.site, errors
+        )
+        try:
+            answers[s, :, r] = with_limits(function(seen))
+        except InputError:
+            pass  # how the library's formulas say that they have no answer
+        except Exception as error:
+            name = getattr(function, "name", getattr(function, "__name__", function))
+            raise InputError(
+                f"the correction {name} raised {type(error).__name__}: {error}"
+            ) from error
+    return answers
+
+
+def with_limits(answer: float | Estimate | None) -> tuple[float, float, float]:
+    if isinstance(answer, Estimate):
+        return math.nan if answer.value is None else answer.value, answer.low, answer.high
+    return math.nan if answer is None else float(answer), math.nan, math.nan
+
+
+def _unanswered(batch: Batch) -> FloatArray:
+    return np.full((len(batch.figures), 3, batch.figures.shape[1]), np.nan)
+
+
+def _all(
+    formula: Formula, told: Scenario, statistics: Sequence[Statistic], batch: Batch
+) -> FloatArray:
+    answers = _unanswered(batch)
+    for answer, statistic, u in zip(answers, statistics, batch.figures, strict=True):
+        with suppress(InputError, analytic.NoFormulaError):  # it has none for this statistic
+            answer[0] = formula(told, statistic, u)
+    return answers
+
+
+def truth_alone(told: Scenario, statistic: Statistic | str) -> float:
+    """A statistic of the truth's error: the validation error of a perfect system."""
+    perfect = replace(told, real=Gaussian(0, dim=told.dim), marking_correlation=0.0)
+    return analytic.validation_statistic(perfect, statistic) or 0.0
+
+
+def _sizes(told: Scenario, statistic: Statistic) -> tuple[float, float]:
+    """The paper's two v's. A map error that varies counts as a shift of its rms length."""
+    marking = truth_alone(replace(told, map=None), statistic) if told.marking else 0.0
+    unmarked = replace(told, marking=None, marking_correlation=0.0)
+    return marking, truth_alone(unmarked, "rms") if told.map else 0.0
+
+
+def _none(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
+    return u
+
+
+def _paper(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
+    """Algorithm 2, then Algorithm 1."""
+    if statistic.kind == "within":
+        raise InputError("the paper corrects lengths, not shares")
+    marking, shift = _sizes(told, statistic)
+    algorithm_2 = partial(paper.algorithm_2, statistic=statistic.name)
+    for algorithm, v in ((algorithm_2, shift), (paper.algorithm_1, marking)):
+        if v:
+            solvable, before, u = u > v, u, np.full_like(u, np.nan)
+            u[solvable] = algorithm(before[solvable], v)
+    return u
+
+
+def _rice(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
+    """The paper's assumptions, without its fitted curve."""
+    marking, shift = _sizes(told, statistic)
+    rounded = Gaussian.from_statistic(statistic.name, marking)
+    fix = analytic.correct(u, statistic=statistic.name, marking=rounded, shift_length=shift)
+    return np.asarray(fix.real.filled())
+
+
+def _exact(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
+    """Told everything but the real error's size."""
+    truth = {name: value for name, value in vars(told).items() if name != "real"}
+    fix = analytic.correct(u, statistic=statistic.name, shape=told.real, **truth)
+    return np.asarray(fix.real.filled())
+
+
+_FORMULAS: dict[str, Formula] = {"none": _none, "paper": _paper, "rice": _rice, "exact": _exact}
+BUILT_IN = {name: Method(name, partial(_all, formula)) for name, formula in _FORMULAS.items()}
