@@ -1,0 +1,139 @@
+"""The data of Figures 8 to 12, from any sample of error vectors."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+
+from truthgap.analytic import rice
+from truthgap.model import DEFAULT_STATISTICS, FloatArray, InputError, Statistic, checks
+from truthgap.verify.reproduction import printed
+from truthgap.verify.reproduction.corrected import PERCENTILES, Corrected
+
+LEVELS = np.array([Statistic.parse(name).level for name in PERCENTILES])
+_MOST_BINS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    """A maximum-likelihood fit, with its density at the sample's `grid` and its percentiles."""
+
+    parameters: Mapping[str, float]
+    density: FloatArray
+    percentiles: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Norms:
+    """A sample of error norms: its histogram up to p99, its percentiles, and laws fitted to it."""
+
+    edges: FloatArray
+    density: FloatArray
+    percentiles: FloatArray
+    grid: FloatArray
+    laws: Mapping[str, Law]
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """The paper's section IV. `shifted` is the real error under a shift of 3 m in X and Y."""
+
+    count: int
+    marking: Norms
+    validation: Norms
+    real: Norms
+    shifted: Norms
+    by_percentile: tuple[Corrected, ...]
+    by_shift: Mapping[str, Mapping[float, Corrected]]
+
+
+def experiment(real: ArrayLike, marking: ArrayLike) -> Experiment:
+    """Repeat the paper's experiment on paired (n, 2) error vectors, in metres."""
+    real, marking = _vectors("real", real), _vectors("marking", marking)
+    if len(real) != len(marking):
+        raise InputError(f"real has {len(real):,} vectors and marking has {len(marking):,}")
+    of_marking, of_real = _norms("marking", marking), _norms("real", real)
+    of_validation = _norms("validation", real + marking)
+    columns = (norms.percentiles.tolist() for norms in (of_validation, of_marking, of_real))
+    figures = {shift: _headline(real + shift) for shift in (0.0, *printed.SHIFTS)}
+    return Experiment(
+        count=len(real),
+        marking=of_marking,
+        validation=of_validation,
+        real=of_real,
+        shifted=_norms("shifted", real + printed.RICE_SHIFT, ("Rice", "Rayleigh", "exponential")),
+        by_percentile=tuple(map(Corrected.for_marking, *columns)),
+        by_shift={
+            name: {
+                shift: Corrected.for_shift(name, figures[shift][name], shift, figures[0][name])
+                for shift in printed.SHIFTS
+            }
+            for name in DEFAULT_STATISTICS
+        },
+    )
+
+
+def _vectors(name: str, value: ArrayLike) -> FloatArray:
+    vectors = checks.rows(name, value)
+    if vectors.shape[1] != 2:
+        raise InputError(f"the paper is about 2D errors, but {name} has shape {vectors.shape}")
+    return vectors
+
+
+def _headline(vectors: FloatArray) -> dict[str, float]:
+    norms = np.hypot(*vectors.T)
+    median, p95 = np.quantile(norms, (0.5, 0.95), method="hazen").tolist()
+    return {"mean": float(norms.mean()), "median": median, "p95": p95}
+
+
+def _norms(
+    name: str, vectors: FloatArray, laws: Iterable[str] = ("Rayleigh", "exponential")
+) -> Norms:
+    norms = np.hypot(*vectors.T)
+    percentiles = np.quantile(norms, LEVELS, method="hazen")
+    if not percentiles[-1]:
+        raise InputError(f"the {name} error is zero at nearly every point, so no law fits it")
+    bins = min(math.ceil(2 * math.sqrt(len(norms))), _MOST_BINS)
+    counts, edges = np.histogram(norms, bins, (0, percentiles[-1]))
+    grid = np.linspace(0, percentiles[-1], 300)
+    fits = {law: _FITS[law](norms, grid) for law in laws}
+    return Norms(edges, counts / (len(norms) * np.diff(edges)), percentiles, grid, fits)
+
+
+def _exponential(norms: FloatArray, grid: FloatArray) -> Law:
+    mean = float(norms.mean())
+    return Law({"mean": mean}, np.exp(-grid / mean) / mean, -mean * np.log1p(-LEVELS))
+
+
+def _rayleigh(norms: FloatArray, grid: FloatArray) -> Law:
+    return _rice_law(grid, sigma=math.sqrt(np.mean(norms**2) / 2))
+
+
+def _rice(norms: FloatArray, grid: FloatArray) -> Law:
+    # At the maximum v^2 + 2 sigma^2 is the mean square, which leaves one unknown.
+    rms = math.sqrt(np.mean(norms**2))
+
+    def parameters(angle: float) -> dict[str, float]:
+        return {"v": rms * math.cos(angle), "sigma": rms * math.sin(angle) / math.sqrt(2)}
+
+    def cost(angle: float) -> float:
+        density = rice.pdf(norms, **parameters(angle))
+        return -float(np.log(np.maximum(density, np.finfo(float).tiny)).sum())
+
+    return _rice_law(grid, **parameters(float(minimize_scalar(cost, bounds=(0, math.pi / 2)).x)))
+
+
+def _rice_law(grid: FloatArray, **parameters: float) -> Law:
+    shape = parameters.get("v", 0.0), parameters["sigma"]
+    density, percentiles = rice.pdf(grid, *shape), rice.quantile(LEVELS, *shape)
+    return Law(parameters, np.asarray(density), np.asarray(percentiles))
+
+
+_FITS: dict[str, Callable[[FloatArray, FloatArray], Law]] = {
+    "Rice": _rice,
+    "Rayleigh": _rayleigh,
+    "exponential": _exponential,
+}
