@@ -1,0 +1,84 @@
+"""`truthgap stress`."""
+
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from truthgap.cli._common import Json, Threads, progress_bar, show
+
+
+def stress(
+    file: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study to run.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where the results go, named after the study.")
+    ] = Path("results"),
+    format: Annotated[str, typer.Option(metavar="png|pdf|svg", help="The plots' format.")] = "png",
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Replaces the study's seed.")] = None,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Sweep assumptions, and see where each correction breaks.
+
+    Writes every figure as CSV and JSON, with plots and a summary. If it is stopped, the same
+    command goes on from the finished cells.
+    """
+    from dataclasses import replace
+
+    from truthgap.io import to_json
+    from truthgap.io.output import keep_inputs, write_text
+    from truthgap.report.canvas import picture_format
+    from truthgap.report.study import write_study
+    from truthgap.verify import read_study, study
+
+    plan, kind = read_study(file), picture_format(f"plot.{format}")
+    plan = plan if seed is None else replace(plan, seed=seed)
+    keep_inputs([out / f"{file.stem}.{ending}" for ending in ("csv", "json", "md", kind)], [file])
+    print(f"{_cells(len(plan.cells))}, {plan.total_trials:,} trials in all.", file=sys.stderr)
+    with _executor(scheduler) as executor, progress_bar("Cells") as progress:
+        result = study(
+            plan,
+            threads=threads,
+            executor=executor,
+            checkpoint=out / f"{file.stem}.checkpoint",
+            progress=progress,
+        )
+    if result.resumed_cells:
+        print(f"{_cells(result.resumed_cells)} came from the stopped run.", file=sys.stderr)
+    record = out / f"{file.stem}.json"
+    write_text(record, to_json(result, seed=plan.seed, inputs={"file": file}))
+    written = [record, *write_study(result, out / file.stem, kind)]
+    show(result, json=json, seed=plan.seed, file=file)
+    print(f"Wrote {', '.join(map(str, written))}", file=sys.stderr)
+
+
+def _cells(count: int) -> str:
+    return "1 cell" if count == 1 else f"{count:,} cells"
+
+
+@contextmanager
+def _executor(address: str | None) -> Iterator[Executor | None]:
+    from truthgap.model import InputError
+
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs Dask: pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            print(f"Waiting for a worker: dask worker {address}", file=sys.stderr)
+        yield client.get_executor(pure=False)
