@@ -73,6 +73,6 @@ def tables():
     yield Table(
         "stress: a 40 x 40 grid at 1e6 trials a cell",
         ("corrections", "million trials a second", "simulate.run's", "share"),
-        [grid(("none", "paper", "exact"))],
+        [grid(("none",)), grid(("none", "paper")), grid(("none", "paper", "exact"))],
         ["Target: 0.7."],
     )

@@ -179,7 +179,7 @@ def resumed_after(before, after, tmp_path):
 def test_a_stopped_study_keeps_the_cells_that_still_apply(tmp_path):
     wider = replace(SMALL, title="Wider", sweep={"marking.sigma": [0.1, 0.3, 0.6, 0.9]})
     assert resumed_after(SMALL, wider, tmp_path) == 2
-    assert not (tmp_path / "cells").exists()
+    assert study(wider, checkpoint=tmp_path / "cells").resumed_cells == 4
 
 
 def test_a_cell_cut_short_is_run_again(tmp_path):
@@ -263,6 +263,13 @@ def test_a_changed_function_reuses_no_stale_cell(tmp_path, source):
         return replace(SMALL, corrections=[names["mine"]])
 
     assert resumed_after(plan(0.75), plan(0.5), tmp_path) == 0
+
+
+def test_an_unchanged_function_resumes(tmp_path):
+    def plan():
+        return replace(SMALL, corrections=[lambda seen: np.sqrt(0.5) * seen.value])
+
+    assert resumed_after(plan(), plan(), tmp_path) == 2
 
 
 @pytest.mark.parametrize(

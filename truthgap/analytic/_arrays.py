@@ -18,7 +18,8 @@ def lengths(**named: ArrayLike) -> tuple[FloatArray, ...]:
             array = np.asarray(value, dtype=np.float64)
         except (TypeError, ValueError):
             raise InputError(f"{name} must be numeric, got {value!r}") from None
-        require(np.isfinite(array) & (array >= 0), f"{name} must be finite and >= 0", got=array)
+        if array.size and not (array.min() >= 0 and array.max() < np.inf):
+            require(np.isfinite(array) & (array >= 0), f"{name} must be finite and >= 0", got=array)
         arrays[name] = array
     try:
         return tuple(np.broadcast_arrays(*arrays.values()))

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ def roots(curve: Curve, targets: FloatArray, scale: float) -> FloatArray:
 
     The curve must grow without bound, and turn only within a few times `scale`.
     """
+    curve = cache(curve)  # Each search starts from the knots.
     knots, found = _knots(curve, targets, scale), [np.full_like(targets, np.nan)]
     start = knots[0][1]
     for (left, at_left), (right, at_right) in itertools.pairwise(knots):

@@ -132,17 +132,20 @@ def algorithm_2(u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> Floats:
     """Algorithm 2: the real error under a map shift of length v, by bisection on sigma.
 
     The printed loop stops at a fixed epsilon, which depends on the unit and leaves sigma unset when
-    the bracket starts narrower than that. This one runs until the bracket is a rounding error wide.
+    the bracket starts narrower than that. This one halves it to 8 digits, and a straight
+    line through its ends gives the other 8.
     """
     u, v = _u_above_v(u, v)
     alpha, beta, gamma = constants(statistic)
     sigma_min, sigma_max = map(np.asarray, bracket(u, v, statistic))
-    for _ in range(53 + math.ceil(math.log2(gamma / (gamma - alpha)))):
+    for _ in range(26 + math.ceil(math.log2(gamma / (gamma - alpha)))):
         sigma = (sigma_min + sigma_max) / 2
         too_large = _f(sigma, u, v, alpha, beta, gamma) < 0
         sigma_max = np.where(too_large, sigma, sigma_max)
         sigma_min = np.where(too_large, sigma_min, sigma)
-    return unwrap(sigma * gamma)
+    above, below = (np.abs(_f(end, u, v, alpha, beta, gamma)) for end in (sigma_min, sigma_max))
+    share = above / np.maximum(above + below, np.finfo(float).tiny)
+    return unwrap((sigma_min + share * (sigma_max - sigma_min)) * gamma)
 
 
 # Section III-C: marking against shift -------------------------------------------------------------

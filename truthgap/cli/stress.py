@@ -42,19 +42,17 @@ def stress(
     plan = plan if seed is None else replace(plan, seed=seed)
     keep_inputs([out / f"{file.stem}.{ending}" for ending in ("csv", "json", "md", kind)], [file])
     print(f"{_cells(len(plan.cells))}, {plan.total_trials:,} trials in all.", file=sys.stderr)
+    checkpoint = out / f"{file.stem}.checkpoint"
     with _executor(scheduler) as executor, progress_bar("Cells") as progress:
         result = study(
-            plan,
-            threads=threads,
-            executor=executor,
-            checkpoint=out / f"{file.stem}.checkpoint",
-            progress=progress,
+            plan, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
         )
     if result.resumed_cells:
         print(f"{_cells(result.resumed_cells)} came from the stopped run.", file=sys.stderr)
     record = out / f"{file.stem}.json"
     write_text(record, to_json(result, seed=plan.seed, inputs={"file": file}))
     written = [record, *write_study(result, out / file.stem, kind)]
+    checkpoint.unlink()
     show(result, json=json, seed=plan.seed, file=file)
     print(f"Wrote {', '.join(map(str, written))}", file=sys.stderr)
 

@@ -31,6 +31,3 @@ class Checkpoint:
     def add(self, key: str, value: object) -> None:
         with naming(self.path), self.path.open("a", encoding="utf-8") as file:
             file.write("\n" + json.dumps({key: value}))
-
-    def remove(self) -> None:
-        self.path.unlink(missing_ok=True)

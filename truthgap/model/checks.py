@@ -26,11 +26,17 @@ def array(name: str, value: ArrayLike) -> FloatArray:
         numbers = given.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be numeric, not {reprlib.repr(value)}") from None
-    if numbers.size and not (numbers.min() >= -LARGEST and numbers.max() <= LARGEST):
+    if not _moderate(numbers):
         bad = numbers[~(np.abs(numbers) <= LARGEST)].flat[0]
         rule = f"at most {LARGEST:g} in size" if math.isfinite(bad) else "finite"
         raise InputError(f"{name} must be {rule}, not {'NaN' if math.isnan(bad) else bad}")
     return numbers
+
+
+def _moderate(numbers: FloatArray) -> bool:
+    if numbers.size <= 3:  # Searches build thousands of models, and a reduction is slow to start.
+        return all(abs(x) <= LARGEST for x in numbers.ravel().tolist())
+    return bool(numbers.min() >= -LARGEST and numbers.max() <= LARGEST)
 
 
 def number(name: str, value: ArrayLike, low: float = -math.inf, high: float = math.inf) -> float:
@@ -38,7 +44,7 @@ def number(name: str, value: ArrayLike, low: float = -math.inf, high: float = ma
     numbers = array(name, value)
     if numbers.ndim:
         raise InputError(f"{name} must be one number, not {reprlib.repr(value)}")
-    if not low <= numbers <= high:
+    if not low <= float(numbers) <= high:
         rule = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{name} must be {rule}, not {float(numbers):g}")
     return float(numbers)

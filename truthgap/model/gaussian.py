@@ -63,8 +63,8 @@ class Gaussian(Distribution):
         return (Part(1.0, np.array([self.bias]), self.factor),)
 
     def scaled(self, factor: float) -> "Gaussian":
-        sigma, bias = np.multiply(factor, [self.sigma, self.bias])
-        return Gaussian(sigma, bias=bias, rho=self.rho)
+        sigma, bias = ([factor * x for x in vector] for vector in (self.sigma, self.bias))
+        return Gaussian(sigma, bias=bias, rho=self.rho, dim=self.dim)
 
     def describe(self) -> dict[str, Any]:
         return {"sigma": list(self.sigma), "bias": list(self.bias), "rho": self.rho}

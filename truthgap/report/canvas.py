@@ -1,5 +1,6 @@
 """The one style that every plot has, and the one way a plot becomes a file."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ COLOURS = BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
     "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9",
 )  # fmt: skip
 GREY = "#666666"
+
+logging.getLogger("fontTools").setLevel(logging.ERROR)  # It remarks on its own fonts' dates.
 
 # No dates, so that the same plot is the same file.
 _METADATA: dict[str, dict[str, None]] = {

@@ -16,7 +16,7 @@ from truthgap.simulate._window import Window
 
 _GROWTH = 8  # of the trials, from one narrowing of the windows to the next
 _PILOT = 2**15
-_SMALLEST_CHUNK, _LARGEST_CHUNK = 2**16, 2**20
+_SMALLEST_CHUNK, _LARGEST_CHUNK = 2**17, 2**20
 
 
 class Stream:

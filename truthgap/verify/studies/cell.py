@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,11 @@ class Cell:
             runs = [(_resized(self.scenario, s, self.v_over_u), (s,)) for s in self.statistics]
         score = self._in_samples if self.sample_size else self._in_the_limit
         return [
-            (statistic.name, method.name, {name: astuple(e) for name, e in figures.items()})
+            (
+                statistic.name,
+                method.name,
+                {name: tuple(vars(e).values()) for name, e in figures.items()},
+            )
             for scenario, statistics in runs
             for statistic, method, figures in score(scenario, statistics, threads, heartbeat)
         ]

@@ -1,9 +1,11 @@
 """The corrections that a study can try. To add one, add an entry to BUILT_IN."""
 
+import hashlib
 import inspect
 import math
+import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -48,7 +50,10 @@ Formula = Callable[[Scenario, Statistic, FloatArray], FloatArray]
 
 @dataclass(frozen=True)
 class Method:
-    """`apply` gives an array [statistic, (value, low, high), repetition], with NaN for none."""
+    """`apply` gives an array [statistic, (value, low, high), repetition], with NaN for none.
+
+    A correction without intervals may leave out the low and high rows.
+    """
 
     name: str
     apply: Callable[[Scenario, Sequence[Statistic], Batch], FloatArray]
@@ -90,7 +95,7 @@ def method_of(correction: str | Function) -> Method:
         return Method(correction.name, partial(_each, correction), True, correction.source)
     if callable(correction):
         name = getattr(correction, "__name__", type(correction).__name__)
-        return Method(name, partial(_each, correction), True, _fingerprint(correction, set()))
+        return Method(name, partial(_each, correction), True, _fingerprint(correction))
     if not isinstance(correction, str) or correction.lower() not in BUILT_IN:
         raise InputError(
             f"unknown correction {correction!r}: use {', '.join(BUILT_IN)}, "
@@ -99,29 +104,25 @@ def method_of(correction: str | Function) -> Method:
     return BUILT_IN[correction.lower()]
 
 
-def _fingerprint(thing: object, seen: set[int]) -> str:
-    """A function's code with all that it refers to. In doubt it differs, which costs only time."""
-    if isinstance(thing, np.ndarray):
-        return thing.tobytes().hex()
-    if inspect.iscode(thing):
-        constants = [_fingerprint(constant, seen) for constant in thing.co_consts]
-        return repr((thing.co_code, thing.co_names, constants))
-    if not inspect.isfunction(thing):
-        return repr(thing)
-    if id(thing) in seen or thing.__module__.startswith("truthgap."):
-        return thing.__qualname__
-    seen.add(id(thing))
-    scope = inspect.getclosurevars(thing)
-    used = [*scope.nonlocals.values(), *scope.globals.values(), *(thing.__defaults__ or ())]
-    return repr(
-        [_fingerprint(part, seen) for part in (thing.__code__, thing.__kwdefaults__, *used)]
-    )
+def _fingerprint(function: Function) -> str:
+    """A function's code with all that it uses of its module. In doubt it differs: that is safe."""
+    import cloudpickle
+
+    with ExitStack() as stack:
+        module = inspect.getmodule(function)
+        if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return hashlib.sha256(cloudpickle.dumps(function)).hexdigest()
+        except Exception:  # whatever an object that cannot be pickled raises
+            return uuid.uuid4().hex
 
 
 def _each(
     function: Function, told: Scenario, statistics: Sequence[Statistic], batch: Batch
 ) -> FloatArray:
-    answers = _unanswered(batch)
+    answers = np.full((len(statistics), 3, batch.figures.shape[1]), np.nan)
     for (s, r), value in np.ndenumerate(batch.figures):
         errors = None if batch.vectors is None else batch.vectors[r].copy()
         seen = Observation(
@@ -145,18 +146,16 @@ def with_limits(answer: float | Estimate | None) -> tuple[float, float, float]:
     return math.nan if answer is None else float(answer), math.nan, math.nan
 
 
-def _unanswered(batch: Batch) -> FloatArray:
-    return np.full((len(batch.figures), 3, batch.figures.shape[1]), np.nan)
-
-
 def _all(
     formula: Formula, told: Scenario, statistics: Sequence[Statistic], batch: Batch
 ) -> FloatArray:
-    answers = _unanswered(batch)
+    answers = np.empty_like(batch.figures)
     for answer, statistic, u in zip(answers, statistics, batch.figures, strict=True):
-        with suppress(InputError, analytic.NoFormulaError):  # it has none for this statistic
-            answer[0] = formula(told, statistic, u)
-    return answers
+        try:
+            answer[:] = formula(told, statistic, u)
+        except (InputError, analytic.NoFormulaError):  # it has none for this statistic
+            answer[:] = np.nan
+    return answers[:, np.newaxis]
 
 
 def truth_alone(told: Scenario, statistic: Statistic | str) -> float:
@@ -184,8 +183,8 @@ def _paper(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
     algorithm_2 = partial(paper.algorithm_2, statistic=statistic.name)
     for algorithm, v in ((algorithm_2, shift), (paper.algorithm_1, marking)):
         if v:
-            solvable, before, u = u > v, u, np.full_like(u, np.nan)
-            u[solvable] = algorithm(before[solvable], v)
+            solvable = u > v
+            u = np.where(solvable, algorithm(np.where(solvable, u, 2 * v), v), np.nan)
     return u
 
 

@@ -48,8 +48,10 @@ class Row:
         return math.inf if figure is None or figure.value is None else figure.value
 
     def safe(self, tolerance: float) -> bool:
+        """A cell too noisy to tell is not safe."""
         failures = self.no_answer.value or 0 if self.no_answer else 0
-        return max(abs(self.miss), failures) <= tolerance
+        noise = (self.error or self.rmse or self.real).se or 0
+        return max(abs(self.miss), failures, 2 * noise) <= tolerance
 
 
 def _versions() -> dict[str, str]:
@@ -113,6 +115,7 @@ class StudyResult(Result):
         if self.rows[0].rmse:
             rule = "its RMSE is within {:.3g}% of the real figure, and it fails no more often"
         notes = [f"A correction is safe where {rule.format(100 * tolerance)}."]
+        notes.append("A cell whose standard error is over half of that does not count as safe.")
         if len(self.grid) > 1:
             notes.append(
                 "Each condition for safety is enough alone, whatever the other parameters."

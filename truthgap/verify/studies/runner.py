@@ -28,8 +28,8 @@ def study(
     """Run a `Study`, or the study in a file. `corrections` replaces the study's own list.
 
     The numbers are the same on any number of `threads` and on any `executor`, such as Dask's
-    `client.get_executor()`. Finished cells are kept in the file `checkpoint` until the study ends,
-    and a cell is taken from it only if nothing that its numbers depend on has changed.
+    `client.get_executor()`. Finished cells are kept in the file `checkpoint`, and a cell is taken
+    from it only if nothing that its numbers depend on has changed.
     """
     plan = plan if isinstance(plan, Study) else read_study(plan)
     plan = plan if corrections is None else replace(plan, corrections=corrections)
@@ -50,8 +50,6 @@ def study(
         for key, (point, _) in zip(keys, plan.cells, strict=True)
         for statistic, correction, figures in done[key]
     ]
-    if store:
-        store.remove()
     return StudyResult(plan, tuple(rows), resumed)
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from truthgap._jit import summing
 from truthgap.model import Estimate, FloatArray
 
 _NO_ANSWER = Estimate(None, reason="the correction has no answer")
@@ -43,24 +44,25 @@ def in_samples(
     """For repeated experiments. Bias and RMSE are over those that have an answer."""
     if not real:
         return {"real": Estimate(real), "bias": _NO_REAL, "rmse": _NO_REAL}
-    value, low, high = answers
-    answered = np.isfinite(value)
-    misses = (value if answered.all() else value[answered]) / real - 1
+    value, count = answers[0], answers.shape[1]
+    answered, worse, first, second, fourth = _sums(value, uncorrected, real)
     figures = {
         "real": Estimate.normal(real, 0),
-        "bias": _mean(misses),
-        "rmse": _root(_mean(misses**2)),
-        "no_answer": _share(~answered),
-        "worse_than_none": _share(np.abs(value - real) > np.abs(uncorrected - real)),
+        "bias": _mean(first, second, answered),
+        "rmse": _root(_mean(second, fourth, answered)),
+        "no_answer": Estimate.share(count - answered, count),
+        "worse_than_none": Estimate.share(worse, count),
     }
-    if np.isnan(low).all():
+    if np.isnan(answers[1:]).all():
         return figures
+    low, high = answers[1:]
     widths = (high - low) / real
+    finite = widths[np.isfinite(widths)]
     return figures | {
         "coverage": _share((low <= real) & (real <= high)),
         "unbounded": _share(np.isinf(widths)),
-        "width": _mean(widths[np.isfinite(widths)]),
-        "sampling_range": _central_range(misses),
+        "width": _mean(finite.sum(), finite @ finite, len(finite)),
+        "sampling_range": _central_range(value[np.isfinite(value)] / real),
     }
 
 
@@ -68,10 +70,27 @@ def _share(flags: NDArray[np.bool_]) -> Estimate:
     return Estimate.share(int(np.count_nonzero(flags)), len(flags))
 
 
-def _mean(values: FloatArray) -> Estimate:
-    if len(values) < 2:
+@summing
+def _sums(
+    value: FloatArray, uncorrected: FloatArray, real: float
+) -> tuple[int, int, float, float, float]:
+    """The answers, those worse than none, and the sums of their misses to the powers 1, 2 and 4."""
+    answered = worse = 0
+    first = second = fourth = 0.0
+    for i in range(len(value)):
+        finite = abs(value[i]) < math.inf
+        answered += finite
+        worse += abs(value[i] - real) > abs(uncorrected[i] - real)
+        miss = (value[i] - real) / real if finite else 0.0
+        first, second, fourth = first + miss, second + miss**2, fourth + miss**4
+    return answered, worse, first, second, fourth
+
+
+def _mean(total: float, squares: float, count: int) -> Estimate:
+    if count < 2:
         return _NO_ANSWER
-    return Estimate.normal(values.mean(), values.std(ddof=1) / math.sqrt(len(values)))
+    variance = max(squares - total**2 / count, 0) / (count - 1)
+    return Estimate.normal(total / count, math.sqrt(variance / count))
 
 
 def _root(square: Estimate) -> Estimate:
