@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from truthgap import analytic, io, simulate, verify
+    from truthgap import analytic, evaluate, io, simulate, verify
     from truthgap.model import (
         Empirical,
         Estimate,
@@ -34,6 +34,7 @@ __all__ = [
     "StudentT",
     "TruthgapError",
     "analytic",
+    "evaluate",
     "io",
     "simulate",
     "verify",

@@ -13,6 +13,7 @@ from truthgap.model.site import Site
 from truthgap.model.statistics import DEFAULT_STATISTICS, Figures, Statistic
 from truthgap.model.student_t import StudentT
 from truthgap.model.table import Result, Table
+from truthgap.model.track import Track
 
 __all__ = [
     "DEFAULT_STATISTICS",
@@ -33,5 +34,6 @@ __all__ = [
     "Statistic",
     "StudentT",
     "Table",
+    "Track",
     "TruthgapError",
 ]

@@ -1,0 +1,1 @@
+"""A user's positions: pair, align, correct; compare, calibrate, plan."""
