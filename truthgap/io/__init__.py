@@ -2,5 +2,19 @@
 
 from truthgap.io.scenario_file import read_scenario, scenario_from
 from truthgap.io.serialise import plain, to_json
+from truthgap.io.sheet import Sheet
+from truthgap.io.table import Source, read_table
+from truthgap.io.tracks import FORMATS, read_pairs, read_track
 
-__all__ = ["plain", "read_scenario", "scenario_from", "to_json"]
+__all__ = [
+    "FORMATS",
+    "Sheet",
+    "Source",
+    "plain",
+    "read_pairs",
+    "read_scenario",
+    "read_table",
+    "read_track",
+    "scenario_from",
+    "to_json",
+]

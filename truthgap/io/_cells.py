@@ -1,0 +1,135 @@
+"""Text cut into cells: which separator, which decimal mark, and where the data begin."""
+
+import re
+from collections.abc import Sequence
+from statistics import median_high
+
+import numpy as np
+
+from truthgap.io import _scan
+from truthgap.io._spelling import GROUPED, NUMBER, is_text, is_value
+from truthgap.model import InputError
+from truthgap.model.checks import FloatArray
+
+Rows = list[list[str]]
+SAMPLE_ROWS, SAMPLE_BYTES = 100, 100_000
+_UNITS = re.compile(r"|[(\[].*[)\]]|[mcnu]?[ms]|sec|deg|rad|px|°|-")
+
+
+class Cells:
+    """Where each cell of a text lies. A column is converted only when it is asked for."""
+
+    def __init__(self, data: bytes, separator: str) -> None:
+        self.data = data if data.endswith(b"\n") else data + b"\n"
+        self.large = len(data) > _scan.LARGE
+        # Sized for the worst case; pages that are never written cost no memory.
+        self.edges = np.empty(len(data) + 4, np.int32)
+        firsts, lines = np.empty((2, len(data) // 2 + 3), np.int32)
+        split = _scan.compiled(_scan.split) if self.large else _scan.split
+        rows, self.comments, self.open_quote = split(
+            self.data, ord(separator), self.edges, firsts, lines
+        )
+        self.firsts, self.lines = firsts[:rows], lines[:rows]
+        self.widths = np.diff(firsts[: rows + 1]) - 1
+
+    def skip(self, rows: int) -> None:
+        self.firsts, self.lines = self.firsts[rows:], self.lines[rows:]
+        self.widths = self.widths[rows:]
+
+    def head(self, rows: int = SAMPLE_ROWS) -> Rows:
+        return [self.row(row) for row in range(min(rows, len(self.lines)))]
+
+    def row(self, row: int) -> list[str]:
+        return self._texts(self.firsts[row] + np.arange(self.widths[row], dtype=np.int32))
+
+    def texts(self, column: int, rows: slice | np.ndarray = slice(None)) -> list[str]:
+        return self._texts(self.firsts[rows] + column)
+
+    def quick_numbers(self, column: int, mark: str, shift: int) -> FloatArray:
+        """The numbers that need no judgement, and infinity for the other cells."""
+        if not self.large:
+            return np.full(len(self.lines), np.inf)
+        at = self.firsts + column
+        parse = _scan.compiled(_scan.parse)
+        return np.asarray(parse(self.data, self.edges[at], self.edges[at + 1], ord(mark), shift))
+
+    def _texts(self, at: np.ndarray) -> list[str]:
+        spans = zip(self.edges[at].tolist(), self.edges[at + 1].tolist(), strict=True)
+        cells = (self.data[before + 1 : after].decode().strip() for before, after in spans)
+        return [
+            cell[1:-1].replace('""', '"').strip() if cell[:1] == '"' == cell[1:][-1:] else cell
+            for cell in cells
+        ]
+
+
+def find_separator(data: bytes) -> str:
+    """The separator that leaves most of the text in well-formed values. A newline is none."""
+    head = data[:SAMPLE_BYTES]
+    sample = b"\n".join(head.split(b"\n")[:-1][:SAMPLE_ROWS]) if head != data else data
+    sample = b"\n".join(sample.split(b"\n")[: SAMPLE_ROWS + 1])
+    cut = {separator: Cells(sample, separator).head() for separator in "\t;,|\n "}
+    whole = [line for (line,) in cut["\n"]]
+    pairs = [bool(re.fullmatch(r"-?\d+,\d+", line)) for line in whole]
+    if any(pairs) and all(re.fullmatch(r"-?\d+(,\d+)?", x) for x in whole[pairs.index(True) :]):
+        headers = [row for row in cut[","] if any(map(is_text, row))]
+        if headers:
+            return "," if len(headers[-1]) > 1 else "\n"
+        if not any(re.search(r",0\d", line) for line in whole):
+            raise InputError(
+                f"{whole[pairs.index(True)]!r} may be two whole numbers or one with a decimal "
+                "comma; add a header line that names the columns"
+            )
+        return "\n"
+
+    def score(separator: str) -> tuple[int, bool]:
+        rows = cut[separator]
+        covered = sum(len(cell) for row in rows for cell in row if is_value(cell))
+        if separator == "\n":  # "1 234" and "1,234,567" are more often columns than one number
+            covered -= sum(
+                len(x) for x in whole if GROUPED.fullmatch(x) and not NUMBER.fullmatch(x)
+            )
+        splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
+        return (covered if splits or separator == "\n" else -1), separator not in "\n "
+
+    best = max(cut, key=score)
+    # Blanks also cut text such as "Room 12" into values, so a mark on every line outranks them.
+    marks = [s for s in "\t;,|" if len({len(row) for row in cut[s][-20:]}) == 1 and score(s)[0] > 0]
+    if best == " " and marks and any(is_text(cell) for row in cut[" "][-1:] for cell in row):
+        return max(marks, key=score)
+    return best
+
+
+def find_mark(rows: Rows, separator: str) -> str:
+    """The decimal mark, judged by the numbers that cannot be grouped thousands."""
+    numbers = [cell for row in rows for cell in row if NUMBER.fullmatch(cell)]
+    telling = "".join(cell for cell in numbers if not GROUPED.fullmatch(cell))
+    if separator in ";\n" and "." not in telling:
+        telling = "".join(numbers)
+    return "," if telling.count(",") > telling.count(".") else "."
+
+
+def find_header(rows: Rows) -> tuple[int | None, int]:
+    """Which row is the header, if any, and which is the first of the data."""
+    values = [{i for i, cell in enumerate(row) if is_value(cell)} for row in rows]
+    later = values[len(rows) // 2 :]
+    width = median_high(len(row) for row in rows[len(rows) // 2 :])
+    numeric = {i for i in range(width) if 2 * sum(i in found for found in later) >= len(later)}
+    if not numeric:
+        first = next(r for r, row in enumerate(rows) if len(row) >= width)
+        return first, first + 1
+    full = next((r for r, found in enumerate(values) if found >= numeric), len(rows))
+    texts = [{i for i, cell in enumerate(row) if is_text(cell)} for row in rows[:full]]
+    headers = [r for r, found in enumerate(texts) if 2 * len(found & numeric) > len(numeric)]
+    if not headers:
+        titles = (0 in texts[r] and 2 * len(values[r]) < len(numeric) for r in range(full))
+        return None, next((r for r, title in enumerate(titles) if not title), full)
+    header = headers[-1]
+    if header - 1 in headers and all(map(_UNITS.fullmatch, rows[header])):
+        rows[header - 1] = _with_units(rows[header - 1], rows[header])
+        return header - 1, header + 1
+    return header, header + 1
+
+
+def _with_units(names: Sequence[str], units: Sequence[str]) -> list[str]:
+    bare = [unit.strip("()[]-") for unit in units] + [""] * len(names)
+    return [f"{name} ({unit})" if unit else name for name, unit in zip(names, bare, strict=False)]

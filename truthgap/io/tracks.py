@@ -1,0 +1,80 @@
+"""Positions from a file in any known format, or from a DataFrame."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from truthgap.io import _roles
+from truthgap.io._positions import Wanted, from_roles, usable
+from truthgap.io.formats import gpx, nmea, pos, poses
+from truthgap.io.sheet import Column
+from truthgap.io.table import Source, content, read_table, sheet_of
+from truthgap.model import InputError
+from truthgap.model.track import Track
+
+# Formats that are not plain tables. Each has ENDINGS, recognises(head) and read(name, data, wanted).
+_LOGS = {"gpx": gpx, "nmea": nmea, "pos": pos}
+_TABLES = ("table", "csv", "tsv", "xlsx")
+FORMATS = (*_TABLES, *poses.LAYOUTS, *_LOGS)
+
+
+def read_track(
+    source: Source,
+    *,
+    format: str | None = None,
+    columns: Mapping[str, Column] | None = None,
+    labels: Sequence[Column] = (),
+    sigma: Column | None = None,
+) -> Track:
+    """The usable positions in `source`, whose format is recognised unless it is given.
+
+    `columns` maps roles (time, date, week, x, y, z, lat, lon, height, floor) to headers or numbers
+    from 1. `labels` and `sigma` name further columns, which are read if the file has them.
+    """
+    format = format and format.lower()
+    if format is not None and format not in FORMATS:
+        raise InputError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    wanted = Wanted(columns or {}, labels, sigma)
+    data = content(source)
+    format = format or (_log_format(str(source), data) if data else None)
+    if format in _LOGS:
+        if not data:
+            raise InputError(f"the format {format} needs a text file with something in it")
+        read: Callable[[str, bytes, Wanted], Track] = _LOGS[format].read
+        return usable(read(str(source), data, wanted))[0]
+    sheet = sheet_of(source, data)
+    format = format or (None if columns else poses.recognise(sheet))
+    if format in poses.LAYOUTS:
+        return usable(poses.read(sheet, format, wanted))[0]
+    roles = _roles.of_track(sheet, wanted.columns)
+    return usable(from_roles(sheet, roles, wanted, degrees="lat" in wanted.columns))[0]
+
+
+def read_pairs(
+    source: Source,
+    *,
+    columns: Mapping[str, Column] | None = None,
+    labels: Sequence[Column] = (),
+    sigma: Column | None = None,
+) -> tuple[Track, Track]:
+    """The reference and the estimate from one table, row for row.
+
+    The roles in `columns` are time, date, week, and true_ or est_ before x, y, z, lat, lon, height
+    or floor. The reference carries the labels, the sigmas and the count of dropped rows.
+    """
+    sheet, columns = read_table(source), columns or {}
+    true, est = _roles.of_pairs(sheet, columns)
+    degrees = "true_lat" in columns or "est_lat" in columns
+    reference = from_roles(sheet, true, Wanted(columns, labels, sigma), degrees=degrees)
+    estimate = from_roles(sheet, est, Wanted(), degrees=degrees or reference.geographic)
+    steps = tuple(step for step in estimate.steps if step not in reference.steps)
+    estimate = replace(estimate, time=reference.time, clock=reference.clock, steps=steps)
+    reference, estimate = usable(reference, estimate)
+    return reference, estimate
+
+
+def _log_format(name: str, data: bytes) -> str | None:
+    head, ending = data[:20_000], Path(name).suffix.lower()
+    by_content = [format for format, log in _LOGS.items() if log.recognises(head)]
+    by_ending = [format for format, log in _LOGS.items() if ending in log.ENDINGS]
+    return next(iter(by_content + by_ending), None)
