@@ -103,15 +103,12 @@ def _in_unit_of(other: Track, track: Track, offset: float) -> Track:
     as_given = _overlap(span(other), (first + offset, last + offset))
     for unit, factor in (("milliseconds", 1e3), ("microseconds", 1e6), ("nanoseconds", 1e9)):
         overlap = _overlap(span(other), (first / factor + offset, last / factor + offset))
-        if overlap <= max(3 * as_given, 0.002):
+        if overlap <= max(3 * as_given, 0.02):
             continue
         scaled = replace(track, time=stamps(track) / factor)
-        # A short track at the start of a long one looks the same, but for the ground covered.
-        if (
-            as_given < 1e-5
-            or overlap > 0.9
-            or (3 * _unlike(other, scaled, offset) < _unlike(other, track, offset))
-        ):
+        # A short track within a long one can look the same, but for the ground they cover.
+        rival = _unlike(other, track, offset) if as_given else 10
+        if overlap > 0.9 or 3 * _unlike(other, scaled, offset) < rival:
             step = f"Read the stamps of {track.name} as {unit}, to match those of {other.name}."
             return noted(scaled, step)
     return track
@@ -141,7 +138,8 @@ def _on_day_of(other: Track, track: Track) -> Track:
     if guessed and first > 60 and (_dated(other) or other.clock != "plain" or first < DAY / 4):
         options = [(days, "date")] * (first < DAY) + [(weeks, "GPS week")] * (first < WEEK)
     for seconds, lacking in options or ():
-        if _overlap(span(other), (first + seconds, last + seconds)) > 0.25 * guessed:
+        fits = _overlap(span(other), (first + seconds, last + seconds)) > 0.25
+        if seconds and (fits or not guessed):
             step = f"{track.name} has no {lacking}, so it was taken from {other.name}."
             moved = _later(track, seconds, step)
             if _dated(other) and not guessed:

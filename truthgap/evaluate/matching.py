@@ -133,9 +133,9 @@ def _nearest(
     nearest = np.where(known[after] - time < time - known[before], after, before)
     kept = np.flatnonzero(np.abs(known[nearest] - time) <= (max_dt or _SAME_STAMP))
     inside = int(np.count_nonzero((time >= known[0]) & (time <= known[-1])))
-    too_far = f"no row of {other.name} within {max_dt:.3g} s (--max-dt)"
+    too_far = f"no partner within {max_dt:.3g} s (--max-dt)"
     _check_common(seeker, other, len(kept), inside, f"the rest have {too_far}")
-    step = f"Paired each row of {seeker.name} with the nearest of {other.name} in {max_dt:.3g} s."
+    step = f"Paired each row of {seeker.name} with the nearest in time, within {max_dt:.3g} s."
     return kept, nearest[kept], step, {f"{seeker.name}: {too_far}": len(time) - len(kept)}
 
 

@@ -81,7 +81,9 @@ def _explained_by_delay(
     moved, before, after = _size(now - then), _size(now - own), _size(then - own)
     if 3 * before <= moved:
         return None
-    if 3 * after < min(before, moved):
+    # At a steady pace in a straight line a bias looks like a delay, so more is asked there.
+    steady = _size(_residuals(now, own, "shift")) < 2 * after
+    if (10 if steady else 3) * after < min(before, moved):
         return before, after
     # The two may be in different frames, to be aligned later.
     residuals = _residuals(then, own, "similarity")

@@ -170,7 +170,7 @@ def _level(track: Track) -> list[FloatArray]:
 
 
 def _repeats(track: Track) -> Mask:
-    return np.diff(stamps(track), prepend=-np.inf) == 0
+    return np.asarray(np.diff(stamps(track), prepend=-np.inf) == 0)
 
 
 def _is_path(source: object) -> bool:
@@ -191,7 +191,7 @@ def _from_array(name: str, values: ArrayLike) -> Track:
     if not missing.any():
         return Track(checks.rows(name, numbers), name=name, spatial=True)
     track = Track(checks.rows(name, np.where(missing, 0, numbers)), name=name, spatial=True)
-    return drop(track, missing.reshape(len(numbers), -1).any(axis=1), "NaN")
+    return drop(track, np.asarray(missing.reshape(len(numbers), -1).any(axis=1)), "NaN")
 
 
 def _per_row(name: str, values: ArrayLike, track: Track) -> NDArray[Any]:
