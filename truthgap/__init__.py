@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         Scenario,
         Site,
         StudentT,
+        TruthError,
         TruthgapError,
     )
 
@@ -32,6 +33,7 @@ __all__ = [
     "Scenario",
     "Site",
     "StudentT",
+    "TruthError",
     "TruthgapError",
     "analytic",
     "evaluate",

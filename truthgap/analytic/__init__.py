@@ -2,6 +2,7 @@
 
 from truthgap.analytic import paper, rice
 from truthgap.analytic._limits import NoFormulaError
+from truthgap.analytic._quadrature import student_scales
 from truthgap.analytic.correction import Correction, correct
 from truthgap.analytic.norm import Norm
 from truthgap.analytic.predict import Prediction, predict, validation_statistic
@@ -15,5 +16,6 @@ __all__ = [
     "paper",
     "predict",
     "rice",
+    "student_scales",
     "validation_statistic",
 ]

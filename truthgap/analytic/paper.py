@@ -6,7 +6,7 @@ length of a map shift. The paper's "tail" is `p95`. All of it assumes round, cen
 """
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -146,6 +146,18 @@ def algorithm_2(u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> Floats:
     above, below = (np.abs(_f(end, u, v, alpha, beta, gamma)) for end in (sigma_min, sigma_max))
     share = above / np.maximum(above + below, np.finfo(float).tiny)
     return unwrap((sigma_min + share * (sigma_max - sigma_min)) * gamma)
+
+
+def both_algorithms(u: FloatArray, marking: float, shift: float, statistic: str) -> FloatArray:
+    """Section II-C: Algorithm 2 and then Algorithm 1, with NaN where either has no answer."""
+    for algorithm, v in (
+        (partial(algorithm_2, statistic=statistic), shift),
+        (algorithm_1, marking),
+    ):
+        if v:
+            solvable = u > v
+            u = np.where(solvable, algorithm(np.where(solvable, u, 2 * v), v), np.nan)
+    return u
 
 
 # Section III-C: marking against shift -------------------------------------------------------------

@@ -1,1 +1,9 @@
-"""A user's positions: pair, align, correct; compare, calibrate, plan."""
+"""A user's positions: pair, align and correct them."""
+
+from truthgap.evaluate.evaluation import Evaluation
+from truthgap.evaluate.pairing import pair
+from truthgap.evaluate.pairs import Pairs
+from truthgap.evaluate.positions import positions
+from truthgap.evaluate.requirement import Requirement
+
+__all__ = ["Evaluation", "Pairs", "Requirement", "pair", "positions"]

@@ -1,1 +1,6 @@
 """Intervals, and the effective sample size."""
+
+from truthgap.inference.dependence import Dependence, Spread
+from truthgap.inference.sample import Sample, widened
+
+__all__ = ["Dependence", "Sample", "Spread", "widened"]

@@ -14,6 +14,7 @@ from truthgap.model.statistics import DEFAULT_STATISTICS, Figures, Statistic
 from truthgap.model.student_t import StudentT
 from truthgap.model.table import Result, Table
 from truthgap.model.track import Track
+from truthgap.model.truth_error import TruthError
 
 __all__ = [
     "DEFAULT_STATISTICS",
@@ -35,5 +36,6 @@ __all__ = [
     "StudentT",
     "Table",
     "Track",
+    "TruthError",
     "TruthgapError",
 ]

@@ -42,7 +42,8 @@ class Estimate:
 
     def __str__(self) -> str:
         if self.value is None:
-            return "undefined"
+            bounded = math.isfinite(self.high)
+            return f"unresolved [{self.low:.3g}, {self.high:.3g}]" if bounded else "undefined"
         if math.isinf(self.low) and math.isinf(self.high):
             return f"{self.value:.5g}"
         numbers = (self.value, self.low, self.high)

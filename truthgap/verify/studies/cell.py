@@ -12,7 +12,7 @@ from truthgap import __version__, analytic, simulate
 from truthgap._threads import Progress
 from truthgap.io import plain
 from truthgap.model import Estimate, FloatArray, InputError, MapError, Scenario, Statistic, checks
-from truthgap.simulate.experiments import Batch, repeat
+from truthgap.simulate.experiments import Batch, Campaign, repeat
 from truthgap.simulate.summary import FEWEST_TRIALS, MOST_TRIALS
 from truthgap.verify.studies import scores
 from truthgap.verify.studies.corrections import Method, truth_alone
@@ -36,6 +36,9 @@ class Cell:
     repetitions: int
     v_over_u: float | None
     assumed_marking: float
+    autocorrelation: float
+    visits: int
+    between: float
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -46,6 +49,12 @@ class Cell:
             vars(self)["sample_size"] = checks.integer(
                 "sample_size", self.sample_size, 2, MOST_POINTS
             )
+            checks.integer("sample_size times visits", self.rows, 2, MOST_POINTS)
+            self.campaign.check(self.scenario)
+        elif self.campaign != Campaign():
+            raise InputError("autocorrelation, visits and between need a sample_size")
+        elif needy := [method.name for method in self.methods if method.needs_sample]:
+            raise InputError(f"the correction {needy[0]} works on a sample, so give a sample_size")
         checks.number("assumed_marking", self.assumed_marking, 0)
         if self.v_over_u is not None:
             checks.number("v_over_u", self.v_over_u, 0, 0.999)
@@ -57,10 +66,18 @@ class Cell:
                 raise InputError("v_over_u needs a marking error or a shift to resize")
 
     @property
+    def campaign(self) -> Campaign:
+        return Campaign(self.autocorrelation, self.visits, self.between)
+
+    @property
+    def rows(self) -> int:
+        return (self.sample_size or 0) * self.campaign.visits
+
+    @property
     def work(self) -> int:
         """The trials that it takes."""
         runs = 1 if self.v_over_u is None else len(self.statistics)
-        return runs * (self.sample_size * self.repetitions if self.sample_size else self.trials)
+        return runs * (self.rows * self.repetitions or self.trials)
 
     def key(self) -> str:
         methods = [(method.name, method.fingerprint) for method in self.methods]
@@ -132,6 +149,7 @@ class Cell:
             statistics,
             points=self.sample_size,
             repetitions=self.repetitions,
+            campaign=self.campaign,
             vectors=any(method.needs_vectors for method in self.methods),
             seed=self.seed,
             threads=threads,

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from truthgap import analytic
+from truthgap import analytic, evaluate
 from truthgap.analytic import paper
 from truthgap.model import (
     Distribution,
@@ -59,6 +59,7 @@ class Method:
     apply: Callable[[Scenario, Sequence[Statistic], Batch], FloatArray]
     needs_vectors: bool = False
     fingerprint: str = ""  # changes whenever the answers might
+    needs_sample: bool = False
 
 
 @dataclass(frozen=True)
@@ -176,16 +177,9 @@ def _none(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
 
 
 def _paper(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
-    """Algorithm 2, then Algorithm 1."""
     if statistic.kind == "within":
         raise InputError("the paper corrects lengths, not shares")
-    marking, shift = _sizes(told, statistic)
-    algorithm_2 = partial(paper.algorithm_2, statistic=statistic.name)
-    for algorithm, v in ((algorithm_2, shift), (paper.algorithm_1, marking)):
-        if v:
-            solvable = u > v
-            u = np.where(solvable, algorithm(np.where(solvable, u, 2 * v), v), np.nan)
-    return u
+    return paper.both_algorithms(u, *_sizes(told, statistic), statistic.name)
 
 
 def _rice(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
@@ -203,5 +197,39 @@ def _exact(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
     return np.asarray(fix.real.filled())
 
 
+def _evaluate(told: Scenario, statistics: Sequence[Statistic], batch: Batch) -> FloatArray:
+    """`evaluate.positions`, told nothing of the real error. It removes a map error exactly."""
+    assert batch.vectors is not None
+    assert batch.map is not None
+    unmapped = batch.vectors - batch.map
+    point = np.arange(unmapped.shape[1]) // batch.visits
+    marks = np.outer(point, np.abs(unmapped).mean(axis=(0, 1)))  # anywhere will do, if distinct
+    results = (
+        evaluate.positions(
+            marks, marks - errors, marking=told.marking, point_id=point, statistics=statistics
+        )
+        for errors in unmapped
+    )
+    answers = [list(map(with_limits, (r.real or r.validation).values())) for r in results]
+    return np.moveaxis(np.array(answers), 0, -1)
+
+
+def _bootstrap(told: Scenario, statistics: Sequence[Statistic], batch: Batch) -> FloatArray:
+    """No correction, with the percentile interval of an ordinary bootstrap: a yardstick."""
+    assert batch.vectors is not None
+    count = batch.vectors.shape[1]
+    random, answers = np.random.default_rng(0), np.repeat(batch.figures[:, np.newaxis], 3, axis=1)
+    # Sorted picks of a sorted sample are sorted, and one set of them serves every experiment.
+    picks = np.sort(random.integers(count, size=(min(1000, 10**8 // count), count), dtype=np.int32))
+    for r, norms in enumerate(np.sort(np.linalg.norm(batch.vectors, axis=-1))):
+        resamples = norms[picks]
+        figures = [statistic.of_sorted(resamples) for statistic in statistics]
+        answers[:, 1:, r] = np.quantile(figures, [0.025, 0.975], axis=1).T
+    return answers
+
+
 _FORMULAS: dict[str, Formula] = {"none": _none, "paper": _paper, "rice": _rice, "exact": _exact}
-BUILT_IN = {name: Method(name, partial(_all, formula)) for name, formula in _FORMULAS.items()}
+BUILT_IN = {name: Method(name, partial(_all, formula)) for name, formula in _FORMULAS.items()} | {
+    name: Method(name, apply, needs_vectors=True, needs_sample=True)
+    for name, apply in {"evaluate": _evaluate, "bootstrap": _bootstrap}.items()
+}

@@ -18,7 +18,10 @@ from truthgap.verify.studies.cell import Cell
 from truthgap.verify.studies.corrections import FromFile, Function, method_of
 from truthgap.verify.studies.sweep import MOST_CELLS, assign, flattened, label, values_of
 
-_SETTINGS = ("trials", "sample_size", "repetitions", "v_over_u", "assumed_marking")
+_SETTINGS = (
+    *("trials", "sample_size", "repetitions", "v_over_u", "assumed_marking"),
+    *("autocorrelation", "visits", "between"),
+)
 
 Point = dict[str, float | str]
 """A cell's place in the grid."""
@@ -31,7 +34,8 @@ class Study:
     With a `sample_size`, each cell repeats an experiment of that many points `repetitions` times;
     without, it runs `trials` trials once. `v_over_u` resizes the truth's error to that share of
     the validation error. The corrections are told `assumed_marking` times the true marking error.
-    A correction is safe where it stays within `tolerance` of the real error.
+    A correction is safe where it stays within `tolerance` of the real error. `autocorrelation`,
+    `visits` and `between` tie a sample's rows together, as `simulate.experiments.Campaign` says.
     """
 
     scenario: Scenario
@@ -45,6 +49,9 @@ class Study:
     repetitions: int = 2000
     v_over_u: float | None = None
     assumed_marking: float = 1.0
+    autocorrelation: float = 0.0
+    visits: int = 1
+    between: float = 0.0
     tolerance: float = 0.04
     seed: int = 0
 

@@ -1,0 +1,184 @@
+"""The real errors of a sample whose truth has marking error.
+
+Each figure is the sample's own, moved by as much as the deconvolution moves the histogram's. So the
+grid's coarseness cancels, and the figure tends to the sample's as the marking error tends to 0.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truthgap.evaluate._deconvolution import Fit, Grid, deconvolve
+from truthgap.evaluate._noise import Noise, lengths
+from truthgap.inference import Sample, Spread
+from truthgap.model import Estimate, FloatArray, IntArray, Statistic
+
+_SIGMA_STEP = 0.1  # Rows whose sigmas are this close, relatively, share one blur.
+_REACH = 100  # in typical errors: noise does nothing to a longer one, which is left as it is
+_WINDOW = (np.arange(16) - 7.5) / 16
+
+
+@dataclass(frozen=True, eq=False)
+class _Histogram:
+    """The share of all rows in each bin of the grid, with a row of `shares` for each offset."""
+
+    edges: FloatArray
+    shares: FloatArray
+    left_out: FloatArray  # the values beyond the grid
+    count: int
+
+    def quantiles(self, levels: FloatArray) -> FloatArray:
+        """Averaged over one row's worth of levels, which for a sample gives Hazen's."""
+        beyond = np.sort(self.left_out)
+        points = np.unique(np.concatenate([self.edges.ravel(), beyond]))
+        below = beyond.searchsorted(points, "right") / self.count
+        for edges, shares in zip(self.edges, self.shares, strict=True):
+            below += np.interp(points, edges, np.r_[0, shares.cumsum()])
+        half = 0.5 / self.count
+        around = np.add.outer(levels.clip(half, 1 - half), _WINDOW / self.count)
+        return np.asarray(np.interp(around, below, points).mean(axis=-1))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Unblurred(Sample):
+    """`values` are the errors as seen, and every statistic is that of the real errors."""
+
+    plain: Sample
+    after: _Histogram
+    before: _Histogram
+    cell_of_row: IntArray  # [copy, row]; the one past the last cell means beyond the grid
+    bin_of_row: IntArray  # into the flat histogram, likewise
+    cell_offsets: IntArray
+    counts: FloatArray
+    weights: FloatArray
+    fits: list[Fit]
+
+    def value(self, statistic: Statistic) -> float:
+        seen = self.plain.value(statistic)
+        if statistic.kind == "quantile":
+            return max(seen + float(self._moved(np.array(statistic.level))), 0.0)
+        change = float(np.vdot(self.after.shares - self.before.shares, self._on_grid(statistic)))
+        if statistic.kind == "rms":
+            return math.sqrt(max(seen**2 + change, 0))
+        return min(max(seen + change, 0.0), 1.0 if statistic.kind == "within" else math.inf)
+
+    def quantiles(self, levels: ArrayLike) -> FloatArray:
+        return np.maximum(self.plain.quantiles(levels) + self._moved(np.asarray(levels)), 0)
+
+    def terms(self, statistic: Statistic) -> FloatArray:
+        """Each row's influence, through its own posterior and through the fit."""
+        h, seen = self._on_grid(statistic), super().terms(statistic)
+        own, through_fit, _ = self._influences(h)
+        by_cell = np.r_[self.weights @ (own + through_fit), 0]
+        within_bin = seen - np.r_[h.ravel(), 0][self.bin_of_row]
+        return np.asarray(by_cell[self.cell_of_row].mean(axis=0) + within_bin)
+
+    def spread(self, statistic: Statistic, terms: FloatArray) -> Spread:
+        sampling = super().spread(statistic, terms)
+        se = math.hypot(sampling.se, self.smoothing(statistic))
+        if statistic.kind in ("mean", "rms"):
+            return sampling._replace(se=se)
+        # A blurred sample is never worth more than a sharp one.
+        share = statistic.level if statistic.kind == "quantile" else self.value(statistic)
+        worth = share * (1 - share) / se**2 if se and 0 < share < 1 else math.inf
+        return sampling._replace(se=se, size=max(min(worth, sampling.size), 1))
+
+    def smoothing(self, statistic: Statistic) -> float:
+        """The standard error that stands for the priors' bias, and for their disagreement."""
+        own, _, of_prior = self._influences(self._on_grid(statistic))
+        answers = own @ self.counts / self.counts.sum()
+        return math.sqrt(self.weights @ (of_prior + (answers - self.weights @ answers) ** 2))
+
+    def estimate(self, statistic: Statistic) -> Estimate:
+        found = super().estimate(statistic)
+        if statistic.kind != "quantile" or math.isfinite(found.high) or self.dependence is None:
+            return found
+        # Noise stretches a tail, so a limit on what was seen holds for what is real.
+        seen = self.plain.estimate(statistic)
+        return replace(found, high=max(seen.high, found.value or 0), reason=seen.reason)
+
+    def _moved(self, levels: FloatArray) -> FloatArray:
+        return self.after.quantiles(levels) - self.before.quantiles(levels)
+
+    def _on_grid(self, statistic: Statistic) -> FloatArray:
+        """`Sample.terms` for each offset and bin."""
+        low, high = self.after.edges[:, :-1], self.after.edges[:, 1:]
+        if statistic.kind in ("mean", "rms"):
+            return ((low + high) / 2) ** (1 if statistic.kind == "mean" else 2)
+        return np.asarray(((self.cut(statistic) - low) / (high - low)).clip(0, 1))
+
+    def _influences(self, h: FloatArray) -> list[FloatArray]:
+        each = (fit.influence(self.counts, h[self.cell_offsets]) for fit in self.fits)
+        return list(map(np.array, zip(*each, strict=True)))
+
+
+def unblur(
+    plain: Sample, errors: FloatArray, offsets: FloatArray | None, noise: Noise, seed: int
+) -> Unblurred:
+    """`plain` holds the lengths of `errors` plus `offsets`, which are floor penalties."""
+    (count, dim), (copies, sigmas) = errors.shape, noise.made_round(errors, seed)
+    grid, variance = _grid(copies, sigmas * math.sqrt(noise.shares @ noise.scales**2), dim)
+    bins, edges = grid.bins, grid.edges
+    steps, offset_of_row = _classes(offsets, count)
+    typical = sigmas.max()
+    level_of_row = _classes(np.log(np.maximum(sigmas / typical, 1e-9)) // _SIGMA_STEP, count)[1]
+    level_sigmas = np.sqrt(np.bincount(level_of_row, sigmas**2) / np.bincount(level_of_row))
+
+    seen = lengths(errors)
+    inside = np.maximum(copies.max(axis=0), seen) < edges[-1]
+    size = len(steps) * bins
+
+    def binned(values: FloatArray) -> IntArray:
+        return offset_of_row * bins + grid.place(values).clip(0, bins - 1).astype(np.int64)
+
+    keys = np.where(inside, level_of_row * size + binned(copies), len(level_sigmas) * size)
+    tally = np.bincount(keys.ravel(), minlength=len(level_sigmas) * size + 1)[:-1] / keys.size
+    cells = np.flatnonzero(tally)
+    levels, cell_offsets, cell_bins = np.unravel_index(cells, (len(level_sigmas), len(steps), bins))
+    blur = np.empty((len(cells), bins))
+    for level in np.unique(levels):
+        of_level = noise.blur(level_sigmas[level], grid.radii, np.diff(edges))
+        blur[levels == level] = of_level[cell_bins[levels == level]]
+    counts = tally[cells] * min(noise.marks, count)  # Rows that share a mark say less.
+    weights, fits = deconvolve(grid, dim, blur, counts, variance)
+
+    posterior = sum(weight * fit.posterior for weight, fit in zip(weights, fits, strict=True))
+    after = (cell_offsets == np.arange(len(steps))[:, np.newaxis]) * tally[cells] @ posterior
+    bin_of_row = np.where(inside, binned(seen), size)
+    before = np.bincount(bin_of_row, minlength=size + 1)[:-1].reshape(-1, bins) / count
+    every_edge, left_out = np.add.outer(steps, edges), plain.values[~inside]
+    return Unblurred(
+        plain.values,
+        plain.dependence,
+        plain.confidence,
+        plain=plain,
+        after=_Histogram(every_edge, after, left_out, count),
+        before=_Histogram(every_edge, before, left_out, count),
+        cell_of_row=np.r_[0, np.cumsum(tally > 0)][keys],
+        bin_of_row=bin_of_row,
+        cell_offsets=cell_offsets,
+        counts=counts,
+        weights=weights,
+        fits=fits,
+    )
+
+
+def _classes(values: FloatArray | None, count: int) -> tuple[FloatArray, IntArray]:
+    if values is None or not np.ptp(values):
+        return np.zeros(1) if values is None else values[:1], np.zeros(count, np.int64)
+    distinct = np.unique(values)
+    return distinct, distinct.searchsorted(values)
+
+
+def _grid(copies: FloatArray, sigmas: FloatArray, dim: int) -> tuple[Grid, float]:
+    """A grid that is fine where the real errors lie, and a first guess at their variance."""
+    some, sigma = np.sort(copies.ravel()[:: copies.size // 20_000 + 1]), float(np.median(sigmas))
+    sigma = sigma or float(sigmas.mean())
+    start = max(some[len(some) // 100] - 4 * sigma, 0)
+    middle = math.sqrt(max((some[len(some) // 2] - start) ** 2 - (dim - 0.6) * sigma**2, 0))
+    middle = max(middle, sigma / 3)
+    stop = min(copies.max() * (1 + 1e-9) + 3 * sigma, start + _REACH * max(middle, sigma))
+    variance = np.square(some[some < stop] - start).mean() / dim - sigma**2
+    return Grid.spanning(start, 0.7 * middle, stop), max(float(variance), sigma**2 / 50)

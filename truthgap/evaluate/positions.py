@@ -1,0 +1,226 @@
+"""`positions`: the validation error of estimated positions, and the real error behind it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truthgap.evaluate import pairing
+from truthgap.evaluate._by_paper import by_paper
+from truthgap.evaluate._directions import shifted
+from truthgap.evaluate._log import Log, numbered
+from truthgap.evaluate._real import real_figures, spanning
+from truthgap.evaluate._stated import in_words, stated
+from truthgap.evaluate.evaluation import Evaluation
+from truthgap.evaluate.mistakes import check_axes
+from truthgap.evaluate.pairs import Pairs
+from truthgap.evaluate.requirement import Requirement
+from truthgap.model import (
+    DEFAULT_STATISTICS,
+    Distribution,
+    Figures,
+    InputError,
+    MapError,
+    Statistic,
+    TruthError,
+    checks,
+)
+from truthgap.model.estimate import CONFIDENCE
+
+MOST_GROUPS, MOST_FLOORS = 1000, 200
+_MEAN, _HITS = Statistic.parse("mean"), Statistic.parse("within:0.5")
+
+
+def positions(
+    reference: Any,
+    estimate: Any = None,
+    *,
+    marking: Distribution | None = None,
+    marking_sigma: str | ArrayLike | None = None,
+    marking_doubt: float = 0.0,
+    shift: ArrayLike | None = None,
+    shift_length: float | None = None,
+    max_bias: float | None = None,
+    map: MapError | None = None,
+    truth_error: TruthError | None = None,
+    align: str = "none",
+    time: ArrayLike | None = None,
+    point_id: str | ArrayLike | None = None,
+    by: str | ArrayLike | None = None,
+    axes: str | None = None,
+    floor_penalty: float = 0.0,
+    statistics: str | Iterable[str | Statistic] = DEFAULT_STATISTICS,
+    require: str | Iterable[str] = (),
+    intervals: bool = True,
+    confidence: float = CONFIDENCE,
+    quantile_method: str = "hazen",
+    seed: int = 0,
+) -> Evaluation:
+    """Score estimated positions against a reference, and take the reference's own error out.
+
+    The two are paired (n, d) arrays, DataFrames or files. `reference` alone is a table of pairs, or
+    what `pair` returns. `marking_sigma`, `point_id` and `by` are a column's name or a value for
+    each row. Without `time`, the rows are taken to be in the order in which they were measured.
+
+    The marking error is `marking` or `marking_sigma`, within a factor 1 + `marking_doubt`. The map
+    error is a `shift`, a `map`, or a `shift_length` along the mean error; then the intervals span
+    every direction that leaves the system a bias of at most `max_bias`. `truth_error` holds both.
+    """
+    texts = [require] if isinstance(require, str) else require
+    requirements = [Requirement.parse(text) for text in texts]
+    wanted = Statistic.parse_all(
+        [*Statistic.parse_all(statistics), *(each.statistic for each in requirements)]
+    )
+    log = prepared(
+        reference,
+        estimate,
+        columns={"point_id": point_id, "by": by},
+        marking_sigma=marking_sigma,
+        time=time,
+        axes=axes,
+        align=align,
+        floor_penalty=floor_penalty,
+        intervals=intervals,
+        confidence=confidence,
+        quantile_method=quantile_method,
+        seed=seed,
+    )
+    truth = stated(log, truth_error, marking, marking_doubt, shift, map)
+    truths, assumed = _possible(log, truth, shift_length, max_bias, wanted)
+    result = _scored(log, truths, wanted)
+    if not truths and any(each.error == "real" for each in requirements):
+        raise InputError(
+            "a requirement on the real error needs the truth's error; state that, "
+            "or put the requirement on the validation error"
+        )
+    steps = [*log.pairs.steps, log.alignment().sentence]
+    if log.penalties is not None:
+        steps.append(f"Added {log.floor_penalty:g} to an error for each floor that it misses by.")
+    steps += [*(in_words(log, truths[0]) if truths else ()), *assumed]
+    name = by if isinstance(by, str) else "by"
+    return replace(
+        result,
+        requirements=tuple(
+            each.judged(getattr(result, each.error)[each.statistic.name]) for each in requirements
+        ),
+        by=None if by is None else by if isinstance(by, str) else "group",
+        groups={} if by is None else {k: _scored(g, truths, wanted) for k, g in _split(log, name)},
+        dropped=log.pairs.dropped,
+        steps=(*steps, f"Quantiles follow the {log.quantile_method.capitalize()} definition."),
+    )
+
+
+def prepared(
+    reference: Any,
+    estimate: Any,
+    *,
+    columns: dict[str, Any],
+    marking_sigma: Any,
+    time: ArrayLike | None,
+    axes: str | None,
+    align: str,
+    floor_penalty: float,
+    intervals: bool,
+    confidence: float,
+    quantile_method: str,
+    seed: int,
+) -> Log:
+    """`columns` maps each role to a column's name, its values or None."""
+    names = {role: column for role, column in columns.items() if isinstance(column, str)}
+    values = {r: column for r, column in columns.items() if column is not None and r not in names}
+    if names and values:
+        raise InputError("give point_id and by both as names of columns, or both as values")
+    if not isinstance(pairs := reference, Pairs):
+        labels = values or tuple(names.values())
+        pairs = pairing.pair(
+            reference, estimate, axes=axes, time=time, labels=labels, sigma=marking_sigma
+        )
+    elif values or any(each is not None for each in (estimate, axes, time, marking_sigma)):
+        raise InputError("these rows are paired already: give axes, times and columns to pair()")
+    if missing := set(names.values()) - set(pairs.labels):
+        raise InputError(
+            f"the pairs lack the column {missing.pop()!r}; ask pair() for it in labels"
+        )
+    if floor_penalty := checks.number("floor_penalty", floor_penalty, 0):
+        if pairs.floor_miss is None:
+            raise InputError("a floor penalty needs a floor column for reference and estimate")
+        if len(np.unique(pairs.floor_miss)) > MOST_FLOORS:
+            raise InputError(f"the floors differ in over {MOST_FLOORS} ways; are they heights?")
+    check_axes(pairs.reference, pairs.estimate, align)
+    return Log(
+        pairs=pairs,
+        align=align,
+        floor_penalty=floor_penalty,
+        point_ids=pairs.labels.get(names.get("point_id", "point_id")),
+        intervals=bool(intervals),
+        confidence=checks.number("confidence (a share: 0.95 is 95%)", confidence, 0.5, 0.9999),
+        quantile_method=str(quantile_method).lower(),
+        seed=checks.seed(seed),
+    )
+
+
+def _possible(
+    log: Log,
+    truth: TruthError,
+    shift_length: float | None,
+    max_bias: float | None,
+    statistics: Sequence[Statistic],
+) -> tuple[list[TruthError], list[str]]:
+    """The likeliest truth error first, then others that the intervals must span; and why."""
+    if shift_length is None:
+        if max_bias is not None:
+            raise InputError("the most bias only serves to narrow a shift's length; give one")
+        return [truth] if truth.dim else [], []
+    length = checks.number("shift_length", shift_length, 0)
+    if truth.map and any(truth.map.shift):
+        raise InputError("give the shift as a vector or as a length, not both")
+    if log.align != "none" or not length:
+        return [truth], ["The alignment has removed any shift already."] * bool(length)
+    bound = None if max_bias is None else checks.number("max_bias", max_bias, 0)
+    span = "every direction" + (
+        "" if bound is None else f" that leaves a bias of at most {bound:g}"
+    )
+    return shifted(log, truth, length, bound, statistics), [
+        "The shift's direction is that of the mean error. This assumes an unbiased system, and is "
+        f"the best case; the real error's intervals span {span}."
+    ]
+
+
+def _scored(log: Log, truths: Sequence[TruthError], wanted: Sequence[Statistic]) -> Evaluation:
+    validation = Figures({s.name: log.validation.estimate(s) for s in wanted})
+    real = paper = sample = None
+    if truths:
+        best, sample = real_figures(log, truths[0], wanted)
+        others = [real_figures(log, truth, wanted)[0] for truth in truths[1:]]
+        real = Figures({name: spanning(best[name], [o[name] for o in others]) for name in best})
+        paper = Figures({s.name: by_paper(log, truths[0], s, validation[s.name]) for s in wanted})
+    misses = log.column(log.pairs.floor_miss)
+    return Evaluation(
+        validation=validation,
+        real=real,
+        paper=paper,
+        n_pairs=len(log.errors),
+        effective_n=log.dependence.size if log.dependence else None,
+        bias=tuple(log.sample(axis, -np.inf).estimate(_MEAN) for axis in log.errors.T),
+        floor_hit_rate=None if misses is None else log.sample(misses).estimate(_HITS),
+        axes=log.pairs.axes_name,
+        unit=log.pairs.unit,
+        confidence=log.confidence,
+        quantile_method=log.quantile_method,
+        truth_error=truths[0] if truths else None,
+        _log=log,
+        _real=sample,
+    )
+
+
+def _split(log: Log, column: str) -> Iterator[tuple[str, Log]]:
+    """Each group, in the order of first appearance."""
+    labels = log.pairs.labels[column]
+    numbers = numbered(labels)
+    if (count := numbers.max() + 1) > MOST_GROUPS:
+        raise InputError(f"{column} makes {count:,} groups, and the limit is {MOST_GROUPS:,}")
+    groups = np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+    for rows in sorted(groups, key=lambda rows: rows[0]):
+        yield str(labels[rows[0]]), log.part(rows)
