@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from statistics import median_high
+from statistics import mode
 
 import numpy as np
 
 from truthgap.io import _scan
-from truthgap.io._spelling import GROUPED, NUMBER, is_text, is_value
+from truthgap.io._spelling import DATE, GROUPED, MISSING, NUMBER, is_text, is_value
 from truthgap.model import InputError
 from truthgap.model.checks import FloatArray
 
@@ -18,6 +18,9 @@ _UNITS = re.compile(r"|[(\[].*[)\]]|[mcnu]?[ms]|sec|deg|rad|px|°|-")
 
 class Cells:
     """Where each cell of a text lies. A column is converted only when it is asked for."""
+
+    comments: int
+    open_quote: int
 
     def __init__(self, data: bytes, separator: str) -> None:
         self.data = data if data.endswith(b"\n") else data + b"\n"
@@ -32,9 +35,12 @@ class Cells:
         self.firsts, self.lines = firsts[:rows], lines[:rows]
         self.widths = np.diff(firsts[: rows + 1]) - 1
 
-    def skip(self, rows: int) -> None:
-        self.firsts, self.lines = self.firsts[rows:], self.lines[rows:]
-        self.widths = self.widths[rows:]
+    def keep(self, rows: slice) -> None:
+        self.firsts, self.lines, self.widths = (
+            self.firsts[rows],
+            self.lines[rows],
+            self.widths[rows],
+        )
 
     def head(self, rows: int = SAMPLE_ROWS) -> Rows:
         return [self.row(row) for row in range(min(rows, len(self.lines)))]
@@ -63,40 +69,40 @@ class Cells:
 
 
 def find_separator(data: bytes) -> str:
-    """The separator that leaves most of the text in well-formed values. A newline is none."""
-    head = data[:SAMPLE_BYTES]
-    sample = b"\n".join(head.split(b"\n")[:-1][:SAMPLE_ROWS]) if head != data else data
-    sample = b"\n".join(sample.split(b"\n")[: SAMPLE_ROWS + 1])
+    """The separator that cuts the lines alike and into well-formed values. A newline is none."""
+    sample = b"\n".join(data[:SAMPLE_BYTES].split(b"\n")[:SAMPLE_ROWS])
+    sample = sample.decode(errors="ignore").encode()  # It may end inside a character.
     cut = {separator: Cells(sample, separator).head() for separator in "\t;,|\n "}
-    whole = [line for (line,) in cut["\n"]]
-    pairs = [bool(re.fullmatch(r"-?\d+,\d+", line)) for line in whole]
-    if any(pairs) and all(re.fullmatch(r"-?\d+(,\d+)?", x) for x in whole[pairs.index(True) :]):
-        headers = [row for row in cut[","] if any(map(is_text, row))]
-        if headers:
+    lines = [line for (line,) in cut["\n"]]
+    commas = [row for row, line in enumerate(lines) if "," in line and NUMBER.fullmatch(line)]
+    if commas and all(NUMBER.fullmatch(x) or x.lower() in MISSING for x in lines[commas[0] :]):
+        if headers := [row for row in cut[","] if any(map(is_text, row))]:
             return "," if len(headers[-1]) > 1 else "\n"
-        if not any(re.search(r",0\d", line) for line in whole):
+        if not any(re.search(r",0\d|,\d+[eE]", line) for line in lines):
             raise InputError(
-                f"{whole[pairs.index(True)]!r} may be two whole numbers or one with a decimal "
-                "comma; add a header line that names the columns"
+                f"{lines[commas[0]]!r} may be two whole numbers or one with a decimal comma; "
+                "add a header line that names the columns"
             )
         return "\n"
+    if 2 * sum(bool(DATE.fullmatch(line)) for line in lines) >= len(lines):
+        return "\n"
 
-    def score(separator: str) -> tuple[int, bool]:
+    def score(separator: str) -> float:
         rows = cut[separator]
-        covered = sum(len(cell) for row in rows for cell in row if is_value(cell))
-        if separator == "\n":  # "1 234" and "1,234,567" are more often columns than one number
-            covered -= sum(
-                len(x) for x in whole if GROUPED.fullmatch(x) and not NUMBER.fullmatch(x)
-            )
-        splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
-        return (covered if splits or separator == "\n" else -1), separator not in "\n "
+        width = usual_width(rows) if rows else 0
+        alike = [row for row in rows if len(row) == width > 1]
+        return len(alike) * (1 + sum(len(cell) for row in alike for cell in row if is_value(cell)))
 
-    best = max(cut, key=score)
-    # Blanks also cut text such as "Room 12" into values, so a mark on every line outranks them.
-    marks = [s for s in "\t;,|" if len({len(row) for row in cut[s][-20:]}) == 1 and score(s)[0] > 0]
-    if best == " " and marks and any(is_text(cell) for row in cut[" "][-1:] for cell in row):
-        return max(marks, key=score)
-    return best
+    mark = max("\t;,|", key=score)
+    # Blanks also cut a label such as "Room 12" into a value, but leave the true marks in the text.
+    stray = any(mark in cell and is_text(cell) for row in cut[" "][-1:] for cell in row)
+    if score(" ") > score(mark) and not (stray and score(mark) > len(lines)):
+        return " "
+    return mark if score(mark) else "\n"
+
+
+def usual_width(rows: Rows) -> int:
+    return mode(len(row) for row in rows[len(rows) // 4 :])
 
 
 def find_mark(rows: Rows, separator: str) -> str:
@@ -109,10 +115,13 @@ def find_mark(rows: Rows, separator: str) -> str:
 
 
 def find_header(rows: Rows) -> tuple[int | None, int]:
-    """Which row is the header, if any, and which is the first of the data."""
+    """Which row is the header, if any, and which is the first of the data.
+
+    A row of units under the header is folded into it.
+    """
     values = [{i for i, cell in enumerate(row) if is_value(cell)} for row in rows]
     later = values[len(rows) // 2 :]
-    width = median_high(len(row) for row in rows[len(rows) // 2 :])
+    width = usual_width(rows)
     numeric = {i for i in range(width) if 2 * sum(i in found for found in later) >= len(later)}
     if not numeric:
         first = next(r for r, row in enumerate(rows) if len(row) >= width)
@@ -123,11 +132,12 @@ def find_header(rows: Rows) -> tuple[int | None, int]:
     if not headers:
         titles = (0 in texts[r] and 2 * len(values[r]) < len(numeric) for r in range(full))
         return None, next((r for r, title in enumerate(titles) if not title), full)
-    header = headers[-1]
-    if header - 1 in headers and all(map(_UNITS.fullmatch, rows[header])):
-        rows[header - 1] = _with_units(rows[header - 1], rows[header])
-        return header - 1, header + 1
-    return header, header + 1
+    units = {r for r in range(1, full) if all(map(_UNITS.fullmatch, rows[r]))}
+    header = max(r for r in headers if r not in units or r - 1 not in headers)
+    if header + 1 not in units:
+        return header, header + 1
+    rows[header] = _with_units(rows[header], rows[header + 1])
+    return header, header + 2
 
 
 def _with_units(names: Sequence[str], units: Sequence[str]) -> list[str]:

@@ -12,7 +12,8 @@ from truthgap.model.checks import FloatArray
 Offsets = NDArray[np.int32]
 
 LARGE = 2_000_000  # bytes; below this, starting Numba takes longer than it saves
-TAB, NEWLINE, SPACE, QUOTE, HASH, PERCENT, PLUS, MINUS, ZERO, LOWER_E, UPPER_E = b'\t\n "#%+-0eE'
+TAB, NEWLINE, SPACE, QUOTE, HASH, PERCENT, PLUS, MINUS, SLASH, ZERO = b'\t\n "#%+-/0'
+UPPER_A, UPPER_E, UPPER_Z, LOWER_E = b"AEZe"
 POWERS = np.array([float(10**k) for k in range(23)])  # all that a float holds exactly
 
 
@@ -58,9 +59,13 @@ def split(
                     end += 1
                 begun = False
             elif byte in (HASH, PERCENT) and end == used + 1 and not begun:
-                comments += rows > 1
-                while data[at + 1] != NEWLINE:
-                    at += 1
+                # Under a header, "#N/A" and "#DIV/0!" are a spreadsheet's cells.
+                if rows and UPPER_A <= data[at + 1] <= UPPER_Z and SLASH <= data[at + 2] <= UPPER_Z:
+                    filled = begun = True
+                else:
+                    comments += rows > 1
+                    while data[at + 1] != NEWLINE:
+                        at += 1
             elif byte > SPACE:
                 filled = begun = True
             at += 1
@@ -110,7 +115,7 @@ def parse(data: bytes, before: Offsets, after: Offsets, mark: int, shift: int) -
         if whole > np.uint64(2**53):
             # The digits overflow a float. Add what the division left over, from exact halves.
             low = whole & np.uint64(2047)
-            v, p = float(np.float32(value)), float(np.float32(power))
+            v, p = np.float64(np.float32(value)), np.float64(np.float32(power))
             rest = float(whole - low) - v * p - v * (power - p) - (value - v) * p
             value += (rest - (value - v) * (power - p) + float(low)) / power
         numbers[row] = sign * value

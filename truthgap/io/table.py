@@ -24,12 +24,12 @@ Source: TypeAlias = "AnyPath | DataFrame"
 
 MOST_BYTES, MOST_WORKBOOK_BYTES, MOST_COLUMNS = 1_000_000_000, 50_000_000, 10_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_SUMMARIES = ("total", "totals", "sum", "mean", "average")
 
 
 def read_table(source: Source) -> Sheet:
     """A CSV, TSV, blank-separated or xlsx file, with or without a header, or a DataFrame."""
-    data = content(source)
-    return sheet_of(source, data)
+    return sheet_of(source, content(source))
 
 
 def content(source: Source) -> bytes:
@@ -67,18 +67,19 @@ class TextSheet(Sheet):
             raise InputError(f"a table may have {MOST_COLUMNS:,} columns at most")
         rows = cells.head()
         header, start = _cells.find_header(rows) if rows else (None, 0)
-        if start == len(cells.lines):
+        totals = int(start < len(cells.lines) and cells.row(-1)[0].lower() in _SUMMARIES)
+        cells.keep(slice(start, len(cells.lines) - totals))
+        if not len(cells.lines):
             raise InputError("there are no rows of data")
         titles = start if header is None else header
         self.steps = tuple(
             f"Passed over {count} {kind} line{'s' * (count > 1)} in {name}."
-            for count, kind in ((titles, "title"), (cells.comments, "comment"))
+            for count, kind in ((titles, "title"), (cells.comments, "comment"), (totals, "summary"))
             if count
         )
-        cells.skip(start)
         body = cells.head()
         self._mark = _cells.find_mark(body, separator)
-        width = _usual_width(body)
+        width = max(1, min(_cells.usual_width(body), max(map(_filled, body))))
         names = self._commented_header(separator, width) if header is None else rows[header]
         names = _joined_units(names) if separator == " " else names
         self.has_header = bool(names)
@@ -224,11 +225,6 @@ def _text(value: object) -> str:
 
 def _filled(row: list[str]) -> int:
     return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
-
-
-def _usual_width(rows: _cells.Rows) -> int:
-    usual = sorted(map(len, rows))[len(rows) // 2]
-    return max(1, min(usual, max(map(_filled, rows))))
 
 
 def _joined_units(names: list[str]) -> list[str]:

@@ -12,7 +12,7 @@ from truthgap.io.table import Source, content, read_table, sheet_of
 from truthgap.model import InputError
 from truthgap.model.track import Track
 
-# Formats that are not plain tables. Each has ENDINGS, recognises(head) and read(name, data, wanted).
+# Formats that are not plain tables. Each module has `ENDINGS`, `recognises` and `read`.
 _LOGS = {"gpx": gpx, "nmea": nmea, "pos": pos}
 _TABLES = ("table", "csv", "tsv", "xlsx")
 FORMATS = (*_TABLES, *poses.LAYOUTS, *_LOGS)

@@ -61,7 +61,9 @@ def read(name: str, data: bytes, wanted: Wanted) -> Track:
     positions = np.array([s.position for s in sentences]).reshape(-1, 3)[fixes]
     separation = np.array([s.separation for s in sentences])[fixes]
     fixed = positions[:, :2].any(axis=1)
-    steps = [f"Read the {kind.decode()} sentences of {name}{'' if has_date else ', with no date'}."]
+    steps = [
+        f"Read the {kind.decode()} sentences of {name}{'' if has_date else ', with no valid date'}."
+    ]
     if 2 * np.isnan(positions[fixed, 2]).sum() > fixed.sum():
         positions = positions[:, :2]
     elif np.isnan(separation[fixed]).all():

@@ -26,7 +26,7 @@ def recognise(sheet: Sheet) -> str | None:
         return "euroc"
     if len(names) == 8 and names[1:5] in (["tx", "ty", "tz", "qx"], ["x", "y", "z", "qx"]):
         return "tum"
-    if sheet.has_header and (sheet.find("x") or sheet.find("lat", "latitude")):
+    if sheet.has_header and len(names) != 12 and not any("q" in name for name in names[4:5]):
         return None
     cells = [cell.replace(",", ".") for cell in sheet.first_row()]
     row = np.array([float(cell) if NUMBER.fullmatch(cell) else np.nan for cell in cells]).clip(

@@ -1,0 +1,212 @@
+import csv
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from truthgap.io import _scan, read_table, table
+from truthgap.io.table import TextSheet
+from truthgap.model import InputError
+
+CLEAN = "time,x,place\n1.5,-2.25,Café\n2.5,1000.5,Room 12\n3.5,,Café\n"
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "titles": "Survey of the hall,,\nExported,2024-01-31,\n,,\n" + CLEAN,
+    "comments": "# by hand\n" + CLEAN.replace("\n2.5", "\n# pause\n2.5"),
+    "commented header": "#" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "padded": CLEAN.replace(",", " , "),
+    "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "other headers": CLEAN.replace("time,x,place", "TIME (s), X [m],Placé"),
+    "units row": CLEAN.replace("place\n", "place\ns,m,\n"),
+    "one unit": CLEAN.replace("place\n", "place\n,m,\n"),
+    "no units": CLEAN.replace("place\n", "place\n-,-,\n"),
+    "total row": CLEAN + "Total,998.25,\n",
+    "thousands": CLEAN.replace("1000.5", '"1,000.5"'),
+    "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "blanks": 'time [s]  x place\n1.5 -2.25 Café\n 2.5\t1000.5 "Room 12"\n3.5 NaN Café',
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "a.csv").write_bytes(text.encode())
+        return read_table(tmp_path / "a.csv")
+
+    return read
+
+
+def assert_clean(sheet):
+    assert (len(sheet), len(sheet.names)) == (3, 3)
+    assert sheet.times("time")[0].tolist() == [1.5, 2.5, 3.5]
+    np.testing.assert_array_equal(sheet.numbers("x"), [-2.25, 1000.5, np.nan])
+    assert sheet.labels("place").tolist() == ["Café", "Room 12", "Café"]
+
+
+@pytest.mark.parametrize("large", [0, _scan.LARGE], ids=["compiled", "plain"])
+@pytest.mark.parametrize("way", SAVED)
+def test_files_as_people_save_them(read, way, large, monkeypatch):
+    monkeypatch.setattr(_scan, "LARGE", large)
+    assert_clean(read(SAVED[way]))
+
+
+def test_a_frame_and_a_workbook_read_as_the_text_does(tmp_path):
+    frame = pd.read_csv(StringIO(CLEAN))
+    frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    assert_clean(read_table(frame))
+    assert_clean(read_table(frame.set_index("time")))
+    assert_clean(read_table(tmp_path / "a.xlsx"))
+    assert read_table(tmp_path / "a.xlsx").line(0) == "line 4"
+
+
+@pytest.mark.parametrize(
+    "text", ["0.5\n1.05\n", "# onsets\n0,5\n1,05\n", "t\n0,5\n1,05", "0.5\n1.05"]
+)
+def test_one_column(read, text):
+    assert read(text).numbers(1).tolist() == [0.5, 1.05]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("x,y\n", "no rows"),
+        ("x,y\n1,2\n\n3,abc\n4,5\n", r"a\.csv: line 4, column 'y': 'abc' is not a number"),
+        ("x,y\n1,2\n3,inf\n4,5\n", "line 3.*not a number"),
+        ("x,y\n1,2\n3,1e99\n", "line 3.*at most"),
+        ("x,y,z\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2 cells.*cut off"),
+        ("x,y\n1,2\n4,5,6\n6,7\n", "line 3 has 3 cells"),
+        ("1.5 2 3\n1.5 2 3\n1.5 2", "line 3 has 2 cells"),
+        ("x,y\n" + "1.25,2.125\n" * 6 + "1.25,2.1", "line 8.*cut off"),
+        ('x,y\n1,2\n3,"4\n5,6\n', "line 3 opens a quote"),
+        ('x,y\n1.5,"1,234"\n', "decimal mark or a thousands"),
+        ("y,x\n1,2\n#DIV/0!,4\n", "line 3.*not a number"),
+        ("1,5\n2,5\n", "decimal comma"),
+        ("x,Y,y (m)\n1,2,3\n", "could both be"),
+        ("a,b\n1,2\n", "no column 'y'; its columns are 'a', 'b'"),
+    ],
+)
+def test_bad_input_names_its_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text).numbers("y")
+
+
+def test_files_that_cannot_be_read(tmp_path, monkeypatch):
+    (tmp_path / "wide.csv").write_text(CLEAN, "utf-16")
+    (tmp_path / "not.xlsx").write_text(CLEAN)
+    for name, message in [("wide.csv", "UTF-8"), ("not.xlsx", "workbook"), ("no.csv", "No such")]:
+        with pytest.raises(InputError, match=f"{name}: .*{message}"):
+            read_table(tmp_path / name)
+    monkeypatch.setattr(table, "MOST_BYTES", 10)
+    with pytest.raises(InputError, match="limit"):
+        read_table(tmp_path / "wide.csv")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M:%S", "%Y%m%dT%H%M%S"),
+        *("%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%d.%m.%Y %H:%M:%S", "%d-%b-%Y %H:%M:%S"),
+        *("%B %d, %Y %H:%M:%S", "%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%d %H:%M:%S%z"),
+    ],
+)
+def test_dates_against_datetime(read, spelling):
+    dates = [datetime(2024, 2, day, 14, 5, 9, tzinfo=UTC) for day in (1, 13)]
+    seconds, clock = read("t;x\n" + "".join(f"{d:{spelling}};1\n" for d in dates)).times("t")
+    assert (seconds.tolist(), clock) == ([d.timestamp() for d in dates], "utc")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "seconds", "clock"),
+    [
+        ("t", ["1700000000123", "1700000000223"], [1700000000.123, 1700000000.223], "plain"),
+        ("t", ["1403636579763555584"], [1403636579.763555584], "plain"),
+        ("t", ["1012461540465", "1012471532132"], [1012461540465, 1012471532132], "plain"),
+        ("t [µs]", ["1500"], [0.0015], "plain"),
+        ("time_ms", ["1500"], [1.5], "plain"),
+        ("t", ["23:59:59.5", "00:00:01"], [86399.5, 86401], "utc-day"),
+        ("t", ["1970-01-01T02:00:01+02:00"], [1], "utc"),
+        ("GPS TOW (s)", ["604799", "1"], [604799, 604801], "gps-week"),
+    ],
+)
+def test_stamps_become_seconds(read, header, cells, seconds, clock):
+    found = read(f"{header},x\n" + "".join(f"{cell},1\n" for cell in cells)).times(1)
+    assert (found[0].tolist(), found[1]) == (seconds, clock)
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [("01/02/2024", "day may come first"), ("2024-02-30", "line 2.*not a time")],
+)
+def test_doubtful_dates(read, cell, message):
+    with pytest.raises(InputError, match=message):
+        read(f"t,x\n{cell},1\n").times("t")
+
+
+@pytest.mark.parametrize("shift", [0, 9])
+@pytest.mark.parametrize("form", ["%.6f", "%.18e", "%r", "%d"])
+def test_compiled_numbers_are_rounded_as_python_rounds(form, shift, monkeypatch):
+    monkeypatch.setattr(_scan, "LARGE", 0)
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=5000) * 10.0 ** rng.integers(-6, 19, 5000)
+    cells = [form % value for value in values.tolist()]
+    sheet = TextSheet("a", "\n".join(["x", *cells, ""]).encode())
+    assert sheet._numbers(0, shift).tolist() == [float(Decimal(x).scaleb(-shift)) for x in cells]
+
+
+@given(st.text("0123456789+-.eE ", min_size=1, max_size=24))
+def test_the_compiled_parser_accepts_only_what_python_does(cell):
+    before, after = np.array([[-1], [len(cell)]], np.int32)
+    (value,) = _scan.compiled(_scan.parse)(f"{cell}\n".encode(), before, after, ord("."), 0)
+    assert value == np.inf or value == float(cell)
+
+
+@given(
+    st.lists(
+        st.tuples(st.floats(-1e9, 1e9), st.text('ab é,;\t"#\n1', max_size=8), st.integers(0, 999)),
+        min_size=1,
+        max_size=8,
+    ),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_csv_writes_is_read_back(rows, separator, quoting):
+    text = StringIO()
+    writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n")
+    writer.writerows([("x", "label", "n"), *rows])
+    sheet = TextSheet("a", text.getvalue().encode())
+    found = zip(sheet.numbers("x"), sheet.labels("label"), sheet.numbers("n"), strict=True)
+    assert list(found) == [(x, label.strip(), n) for x, label, n in rows]
+
+
+@given(st.lists(st.sampled_from([*'019,;.\t \n\n"#-:e/x\xa0', "2024-01-31", "10:00", "nan"])))
+def test_any_text_is_read_or_refused(pieces):
+    with suppress(InputError):
+        sheet = TextSheet("a", "".join(pieces).encode())
+        for column in range(1, len(sheet.names) + 1):
+            assert len(sheet.labels(column)) == len(sheet)
+            with suppress(InputError):
+                assert not np.isinf(sheet.times(column)[0]).any()
+
+
+def test_a_small_file_needs_no_heavy_library(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n")
+    code = (
+        "import sys, truthgap.io; truthgap.io.read_track(sys.argv[1]);"
+        "assert not {'pandas', 'numba', 'pyproj'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "a.csv"], check=True)
