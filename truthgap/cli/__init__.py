@@ -8,6 +8,7 @@ import typer
 from truthgap import __version__
 from truthgap.cli._common import refusing_bad_input
 from truthgap.cli.correct import correct
+from truthgap.cli.evaluate import evaluate
 from truthgap.cli.paper import paper
 from truthgap.cli.simulate import simulate
 from truthgap.cli.stress import stress
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: tuple[Callable[..., None], ...] = (verify, simulate, stress, paper, correct)
+_COMMANDS: tuple[Callable[..., None], ...] = (verify, simulate, stress, paper, correct, evaluate)
 for command in _COMMANDS:
     app.command()(refusing_bad_input(command))
 
