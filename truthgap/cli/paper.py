@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from truthgap.cli import _positions, _sizes
 from truthgap.cli._common import Json, Seed, show
 
 
@@ -21,14 +22,38 @@ def paper(
         Path, typer.Option(metavar="FOLDER", file_okay=False, help="Where to write.")
     ] = Path("paper"),
     format: Annotated[Format, typer.Option(help="The figures' format.")] = Format.png,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="PAIRS", help="Draw Figures 9 to 12 from your own table of pairs."),
+    ] = None,
+    columns: _positions.Columns = None,
+    marking: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND=SIZE",
+            help="The marking error to add to --data, such as sigma=0.5.  [default: the paper's]",
+        ),
+    ] = None,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
     """Redraw the paper's figures and tables, and set its numbers beside ours."""
-    from truthgap.report.paper import PAGE, write
+    from truthgap.model import InputError, checks
+    from truthgap.report.paper import PAGE, write, write_own
     from truthgap.verify.reproduction import reproduce
+    from truthgap.verify.reproduction.own_data import on_pairs
 
-    result = reproduce(seed=seed)
-    write(result, out, kind=format.value)
-    show(result, json=json, seed=seed, out=out, format=format.value)
+    if data is None:
+        if marking or columns:
+            raise InputError("--marking and --columns go with --data PAIRS")
+        result = reproduce(seed=seed)
+        write(result, out, kind=format.value)
+        show(result, json=json, seed=seed, out=out, format=format.value)
+    else:
+        added, seed = _sizes.parse_marking(marking, 2), checks.seed(seed)
+        (pairs,) = _positions.Reading(columns=columns, axes="horizontal").pairs(data)
+        own = on_pairs(pairs, name=data.name, marking=added, seed=seed)
+        write_own(own, data, out, kind=format.value)
+        given = {"data": data, "columns": columns, "marking": marking}
+        show(own, json=json, seed=seed, out=out, format=format.value, **given)
     print(f"Wrote the figures and tables. Start at {out / PAGE}", file=sys.stderr)

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from truthgap.io.output import write_csv, write_text
+from truthgap.io.output import keep_inputs, write_csv, write_text
 from truthgap.report import markdown, paper_theory
 from truthgap.report.paper_experiment import draw_experiment, figure_path
 from truthgap.verify.reproduction import Reproduction
+from truthgap.verify.reproduction.own_data import OwnData
 
 PAGE = "paper.md"
 
@@ -39,6 +40,12 @@ _CAPTIONS = {
     11: "Synthetic. The real error and Algorithm 1's estimate of it, percentile by percentile.",
     12: "Synthetic. The real error and Algorithm 2's estimate of it, as the map shifts.",
 }
+_OWN_CAPTIONS = {
+    9: "The validation error under a simulated marking error, and two fits.",
+    10: "The validation error under a simulated map shift, and three fits.",
+    11: "The pairs' error, and Algorithm 1's estimate of it under the simulated marking error.",
+    12: "The pairs' error, and Algorithm 2's estimate of it under simulated map shifts.",
+}
 
 
 def write(result: Reproduction, folder: Path, *, kind: str = "png") -> None:
@@ -56,12 +63,28 @@ def write(result: Reproduction, folder: Path, *, kind: str = "png") -> None:
     write_text(folder / PAGE, _page(result, kind))
 
 
-def _page(result: Reproduction, kind: str) -> str:
+def write_own(result: OwnData, data: Path, folder: Path, *, kind: str = "png") -> None:
+    """Figures 9 to 12 from the pairs in `data`, and a page for them."""
+    keep_inputs([folder / PAGE, *(figure_path(folder, n, kind) for n in _OWN_CAPTIONS)], [data])
+    label = (
+        f"Real error: the {result.n_pairs:,} pairs of {result.name}\n"
+        f"Simulated: the marking error ({result.marking_in_words}) and the map shifts"
+    )
+    draw_experiment(result.sample, folder, kind=kind, label=label, first=9)
+    parts = ["# The paper's experiment, on your pairs\n", markdown.render(result.tables())]
+    write_text(folder / PAGE, "\n".join([*parts, *_figures(_OWN_CAPTIONS, kind)]))
+
+
+def _figures(captions: dict[int, str], kind: str) -> list[str]:
     embed = "" if kind == "pdf" else "!"  # Markdown can only link to a PDF
     figures = (
         f"{embed}[Figure {number}]({figure_path(Path(), number, kind)})\n\n"
         f"**Figure {number}.** {caption}\n"
-        for number, caption in _CAPTIONS.items()
+        for number, caption in captions.items()
     )
+    return ["## Figures\n", *figures]
+
+
+def _page(result: Reproduction, kind: str) -> str:
     tables = markdown.render([*result.tables(), *result.paper_tables()])
-    return "\n".join([_INTRODUCTION.format(seed=result.seed), tables, "## Figures\n", *figures])
+    return "\n".join([_INTRODUCTION.format(seed=result.seed), tables, *_figures(_CAPTIONS, kind)])

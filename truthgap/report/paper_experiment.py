@@ -23,24 +23,26 @@ def figure_path(folder: Path, number: int, kind: str) -> Path:
 
 
 def draw_experiment(
-    sample: Experiment, folder: Path, *, kind: str = "png", label: str | None = None
+    sample: Experiment, folder: Path, *, kind: str = "png", label: str | None = None, first: int = 8
 ) -> None:
-    """Write Figures 8 to 12, with `label` above each to say what the data are."""
+    """Write Figures `first` (8 or 9) to 12, with `label` above each to say what the data are."""
 
     @contextmanager
     def labelled(number: int, height: float) -> Iterator[Figure]:
         with drawing(figure_path(folder, number, kind), WIDTH, height) as figure:
             if label:
-                figure.suptitle(literal(label), fontsize="medium", style="italic")
+                figure.suptitle(literal(label), fontsize="medium", style="italic", wrap=True)
             yield figure
 
-    with labelled(8, 3.3) as figure:
-        _fits(figure, sample.marking, "Marking error", ["Rayleigh"])
+    if first == 8:
+        with labelled(8, 3.3) as figure:
+            _fits(figure, sample.marking, "Marking error", ["Rayleigh"])
     with labelled(9, 3.1) as figure:
         _fits(figure, sample.validation, "Validation error", sample.validation.laws)
     with labelled(10, 5.8) as figure:
         _fits(figure, sample.shifted, "Validation error", sample.shifted.laws)
-        figure.axes[0].set(title=f"(a) Map shifted by {printed.RICE_SHIFT:g} m in X and Y")
+        shift = sample.step * printed.RICE_SHIFT
+        figure.axes[0].set(title=f"(a) Map shifted by {shift:g} m in X and Y")
     with labelled(11, 3.3) as figure:
         _marking_corrected(figure, sample)
     with labelled(12, 3.1) as figure:
@@ -95,8 +97,10 @@ def _shift_corrected(figure: Figure, sample: Experiment) -> None:
         real = [row.real for row in rows]
         axes.plot(shifts, real, "o-", color=BLUE, label="real error")
         for shift in np.compress(np.isnan(theoretical), shifts):
-            axes.annotate("no answer", (shift, 0.1), color=VERMILION, rotation=90, ha="center")
+            place = shift, 0.1 * sample.step
+            axes.annotate("no answer", place, color=VERMILION, rotation=90, ha="center")
         axes.set(title=f"({letter}) {name}", xlabel="Map shift in X and Y (m)", xticks=shifts)
+        axes.tick_params("x", labelrotation=0 if 0.1 <= sample.step <= 100 else 45)
     panels[0].set(ylabel="Error (m)", ylim=(0, None))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
 

@@ -39,9 +39,10 @@ class Norms:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """The paper's section IV. `shifted` is the real error under a shift of 3 m in X and Y."""
+    """The paper's section IV. `shifted` is the real error under 3 `step`s of shift in X and Y."""
 
     count: int
+    step: float
     marking: Norms
     validation: Norms
     real: Norms
@@ -50,26 +51,30 @@ class Experiment:
     by_shift: Mapping[str, Mapping[float, Corrected]]
 
 
-def experiment(real: ArrayLike, marking: ArrayLike) -> Experiment:
-    """Repeat the paper's experiment on paired (n, 2) error vectors, in metres."""
+def experiment(real: ArrayLike, marking: ArrayLike, *, step: float = 1.0) -> Experiment:
+    """Repeat the paper's experiment on paired (n, 2) error vectors, with shifts of 1 to 6 steps."""
     real, marking = _vectors("real", real), _vectors("marking", marking)
     if len(real) != len(marking):
         raise InputError(f"real has {len(real):,} vectors and marking has {len(marking):,}")
     of_marking, of_real = _norms("marking", marking), _norms("real", real)
     of_validation = _norms("validation", real + marking)
     columns = (norms.percentiles.tolist() for norms in (of_validation, of_marking, of_real))
-    figures = {shift: _headline(real + shift) for shift in (0.0, *printed.SHIFTS)}
+    shifts = [float(f"{step * shift:.12g}") for shift in printed.SHIFTS]  # 3 times 0.1 is 0.3
+    figures = {shift: _headline(real + shift) for shift in (0.0, *shifts)}
     return Experiment(
         count=len(real),
+        step=step,
         marking=of_marking,
         validation=of_validation,
         real=of_real,
-        shifted=_norms("shifted", real + printed.RICE_SHIFT, ("Rice", "Rayleigh", "exponential")),
+        shifted=_norms(
+            "shifted", real + step * printed.RICE_SHIFT, ("Rice", "Rayleigh", "exponential")
+        ),
         by_percentile=tuple(map(Corrected.for_marking, *columns)),
         by_shift={
             name: {
                 shift: Corrected.for_shift(name, figures[shift][name], shift, figures[0][name])
-                for shift in printed.SHIFTS
+                for shift in shifts
             }
             for name in DEFAULT_STATISTICS
         },
