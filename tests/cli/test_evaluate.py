@@ -160,6 +160,7 @@ def test_every_requirement_must_pass(run, limit, verdict, status):
     ("options", "message"),
     [
         ("--marking 0.5", "say what the number is"),
+        ("--marking column=", "column=NAME"),
         ("--marking-doubt 20%", "needs --marking"),
         ("--marking sigma=1 --marking-doubt 20", "0.2 is 20%"),
         ("--confidence 95", "0.95 is 95%"),

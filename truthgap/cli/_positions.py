@@ -177,6 +177,8 @@ class Truth:
         checks.number("--marking-doubt (a share: 0.2 is 20%)", self.marking_doubt, 0, 4)
         checks.number("--shift-length", self.shift_length or 0, 0)
         checks.number("--max-bias", self.max_bias or 0, 0)
+        if self.column == "":
+            raise InputError("--marking column=NAME needs the name of the column of sigmas")
         if self.marking_doubt and self.marking is None:
             raise InputError("--marking-doubt needs --marking")
         if self.max_bias is not None and self.shift_length is None:
@@ -196,7 +198,7 @@ class Truth:
     def column(self) -> str | None:
         """The column that holds each row's own sigma."""
         kind, _, name = (self.marking or "").partition("=")
-        return name.strip() or None if kind.strip().lower() == "column" else None
+        return name.strip() if kind.strip().lower() == "column" else None
 
     def keywords(self, dim: int) -> dict[str, Any]:
         """For `evaluate.positions`, on this many scored axes."""
