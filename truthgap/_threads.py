@@ -4,7 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,3 +42,32 @@ def in_order(work: Callable[[T], R], jobs: Iterable[T], threads: int) -> Iterato
             yield under_way.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+_serial_lock, _serial_callers = Lock(), 0
+_serial_limit = ExitStack()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread. On thin matrices its threads only wait for each other, which on a
+    busy machine takes forty times as long as the work."""
+    global _serial_callers
+    with _serial_lock:  # The limit is the whole process's, so the last caller to leave lifts it.
+        if not _serial_callers:
+            _serial_limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _serial_callers += 1
+    try:
+        yield
+    finally:
+        with _serial_lock:
+            _serial_callers -= 1
+            if not _serial_callers:
+                _serial_limit.close()
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

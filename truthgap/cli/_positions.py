@@ -1,7 +1,7 @@
 """The options of the commands that score positions, and the pairs and truth's error they give."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -119,10 +119,8 @@ class Reading:
         how |= {"max_dt": self.max_dt, "max_gap": self.max_gap, "time_offset": self.time_offset}
         if not estimates:
             self._check_one_table()
-            if not (roles := _roles("--columns", self.columns)):
-                return [evaluate.pair(reference, **how, **further)]
-            truth, system = io.read_pairs(reference, columns=roles, **further)
-            return [_row_for_row(truth, system, **how, **further)]
+            roles = _roles("--columns", self.columns)
+            return [evaluate.pair(reference, columns=roles, **how, **further)]
 
         def read(job: tuple[Path, dict[str, Any]]) -> "Track":
             return io.read_track(job[0], **job[1], **further)
@@ -238,19 +236,6 @@ def check_scoring(
         np.quantile([0.0], 0.5, method=method)
     except ValueError as error:
         raise InputError(f"--quantile-method: {error}") from None
-
-
-def _row_for_row(reference: "Track", estimate: "Track", **how: Any) -> "Pairs":
-    """The two sides of one table, which must not be paired afresh by their stamps."""
-    from truthgap.evaluate import pair
-
-    dropped = {f"{reference.name}: {why}": count for why, count in reference.dropped.items()}
-    pairs = pair(
-        replace(reference, dropped={}, rows=None),
-        replace(estimate, dropped={}, rows=None, time=None, name="its estimate"),
-        **how,
-    )
-    return replace(pairs, dropped={**dropped, **pairs.dropped})
 
 
 def _roles(option: str, text: str | None) -> dict[str, str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from truthgap.model import FloatArray
 
@@ -32,12 +33,12 @@ class Grid(NamedTuple):
         bins = min(max(128, round(36 * span)), 256)
         return cls(start, knee, span / bins, bins)
 
-    def at(self, places: FloatArray) -> FloatArray:
-        return self.start + self.knee * np.sinh(self.step * places)
+    def at(self, places: ArrayLike) -> FloatArray:
+        return np.asarray(self.start + self.knee * np.sinh(np.multiply(self.step, places)))
 
     @property
     def edges(self) -> FloatArray:
-        return self.at(np.arange(self.bins + 1, dtype=float))
+        return self.at(np.arange(self.bins + 1))
 
     @property
     def radii(self) -> FloatArray:

@@ -5,10 +5,11 @@ grid's coarseness cancels, and the figure tends to the sample's as the marking e
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import betaincinv
 
 from truthgap.evaluate._deconvolution import Fit, Grid, deconvolve
 from truthgap.evaluate._noise import Noise, lengths
@@ -17,6 +18,9 @@ from truthgap.model import Estimate, FloatArray, IntArray, Statistic
 
 _SIGMA_STEP = 0.1  # Rows whose sigmas are this close, relatively, share one blur.
 _REACH = 100  # in typical errors: noise does nothing to a longer one, which is left as it is
+# The share of the priors' variance that counts as bias. All of it supposes a curve as rough as the
+# priors allow, and covers nearly 100%; none of it covers under 90% on an ellipse.
+_ROUGHNESS = 0.35
 _WINDOW = (np.arange(16) - 7.5) / 16
 
 
@@ -89,15 +93,20 @@ class Unblurred(Sample):
         """The standard error that stands for the priors' bias, and for their disagreement."""
         own, _, of_prior = self._influences(self._on_grid(statistic))
         answers = own @ self.counts / self.counts.sum()
-        return math.sqrt(self.weights @ (of_prior + (answers - self.weights @ answers) ** 2))
+        between = self.weights @ (answers - self.weights @ answers) ** 2
+        return math.sqrt(between + _ROUGHNESS * self.weights @ of_prior)
 
-    def estimate(self, statistic: Statistic) -> Estimate:
-        found = super().estimate(statistic)
-        if statistic.kind != "quantile" or math.isfinite(found.high) or self.dependence is None:
+    def _quantile(self, statistic: Statistic, value: float, size: float) -> Estimate:
+        found = super()._quantile(statistic, value, size)
+        if math.isfinite(found.high):
             return found
-        # Noise stretches a tail, so a limit on what was seen holds for what is real.
         seen = self.plain.estimate(statistic)
-        return replace(found, high=max(seen.high, found.value or 0), reason=seen.reason)
+        if math.isinf(seen.high):
+            return found
+        # The rows do reach into the tail, and the fitted distribution is smooth between them.
+        below, above = size * statistic.level + 0.5, size * (1 - statistic.level) + 0.5
+        high = float(self.quantiles(betaincinv(below, above, (1 + self.confidence) / 2)))
+        return Estimate(value, found.low, max(min(high, seen.high), value))
 
     def _moved(self, levels: FloatArray) -> FloatArray:
         return self.after.quantiles(levels) - self.before.quantiles(levels)

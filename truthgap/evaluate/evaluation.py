@@ -81,6 +81,8 @@ class Evaluation(Result):
 
     def _columns(self) -> dict[str, Figures[Estimate]]:
         named = {"validation": self.validation, "real": self.real, "by the paper": self.paper}
+        if self._log.dim != 2:  # The paper has nothing to say.
+            del named["by the paper"]
         return {name: figures for name, figures in named.items() if figures}
 
     def _rows(self) -> Iterator[tuple[object, ...]]:

@@ -1,5 +1,6 @@
 """Turn a reference and an estimate, in any form, into pairs of positions."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,11 +26,13 @@ def pair(
     time: ArrayLike | None = None,
     labels: tracks.Labels = (),
     sigma: str | ArrayLike | None = None,
+    columns: Mapping[str, str | int] | None = None,
 ) -> Pairs:
     """Pair two tracks, paths, DataFrames or arrays, or read one table of pairs.
 
     Rows go together by time if both sides have stamps, and otherwise by their place. `time_offset`
     is added to the estimate's stamps. `labels` and `sigma` name columns, or give per-row values.
+    `columns` maps roles to the columns of the tables, as in `io.read_track` and `io.read_pairs`.
     """
     if method not in matching.METHODS:
         choices = ", ".join(matching.METHODS)
@@ -40,7 +43,7 @@ def pair(
     max_dt = None if max_dt is None else checks.number("max_dt (--max-dt)", max_dt, 0)
     max_gap = None if max_gap is None else checks.number("max_gap (--max-gap)", max_gap, 0)
 
-    truth, system = tracks.load(reference, estimate, time, labels, sigma)
+    truth, system = tracks.load(reference, estimate, time, labels, sigma, columns)
     arrays = tracks.is_array(reference) and tracks.is_array(estimate)
     if arrays and axes is None and truth.positions.shape[1] != system.positions.shape[1]:
         raise InputError(

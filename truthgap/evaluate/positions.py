@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from truthgap._threads import serial_blas
 from truthgap.evaluate import pairing
 from truthgap.evaluate._by_paper import by_paper
 from truthgap.evaluate._directions import shifted
@@ -33,6 +34,7 @@ MOST_GROUPS, MOST_FLOORS = 1000, 200
 _MEAN, _HITS = Statistic.parse("mean"), Statistic.parse("within:0.5")
 
 
+@serial_blas()
 def positions(
     reference: Any,
     estimate: Any = None,

@@ -17,7 +17,12 @@ Mask = NDArray[np.bool_]
 
 
 def load(
-    reference: Any, estimate: Any, time: ArrayLike | None, labels: Labels, sigma: Any
+    reference: Any,
+    estimate: Any,
+    time: ArrayLike | None,
+    labels: Labels,
+    sigma: Any,
+    columns: Mapping[str, str | int] | None,
 ) -> tuple[Track, Track]:
     """Both sides, with the labels asked for, and with any per-row values on the reference."""
     names = [] if isinstance(labels, Mapping) else [labels] if isinstance(labels, str) else labels
@@ -31,7 +36,7 @@ def load(
             return _from_array(role, source)
         from truthgap import io
 
-        track = io.read_track(source, labels=names, sigma=column)
+        track = io.read_track(source, columns=columns, labels=names, sigma=column)
         return track if _is_path(source) else replace(track, name=role)
 
     if estimate is not None:
@@ -40,7 +45,7 @@ def load(
     elif _is_table(reference):
         from truthgap import io
 
-        first, second = io.read_pairs(reference, labels=names, sigma=column)
+        first, second = io.read_pairs(reference, columns=columns, labels=names, sigma=column)
     else:
         raise InputError("the estimate is missing: only a file or DataFrame of pairs can go alone")
     if first.name == second.name and estimate is not None:

@@ -112,7 +112,7 @@ class Sample:
                 needed = math.ceil(math.log(tail) / math.log(beyond))
                 reason = (
                     f"a limit {('below', 'above')[side]} {statistic.name} takes {needed:,} "
-                    f"independent points, and these are worth {math.floor(size):,} for it"
+                    "independent points, and these are worth fewer"
                 )
         return Estimate(value, min(limits[0], value), max(limits[1], value), reason=reason)
 

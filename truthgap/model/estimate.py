@@ -53,7 +53,7 @@ class Estimate:
         # Show the digits that the interval leaves meaningful.
         decimals = 1 - math.floor(math.log10(reach))
         if -5 <= decimals <= 8:
-            form = f".{max(decimals, 0)}f"
+            form = f"z.{max(decimals, 0)}f"
         else:
             form = f".{min(decimals + math.floor(math.log10(max(abs(self.value), reach))), 15)}e"
         return "{} [{}, {}]".format(*(format(number, form) for number in numbers))
