@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from truthgap import analytic, evaluate, io, simulate, verify
+    from truthgap import analytic, evaluate, io, metrics, simulate, verify
     from truthgap.model import (
         Empirical,
         Estimate,
@@ -38,6 +38,7 @@ __all__ = [
     "analytic",
     "evaluate",
     "io",
+    "metrics",
     "simulate",
     "verify",
 ]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from truthgap import __version__
+from truthgap.cli import score
 from truthgap.cli._common import refusing_bad_input
 from truthgap.cli.correct import correct
 from truthgap.cli.evaluate import evaluate
@@ -25,6 +26,7 @@ app = typer.Typer(
 _COMMANDS: tuple[Callable[..., None], ...] = (verify, simulate, stress, paper, correct, evaluate)
 for command in _COMMANDS:
     app.command()(refusing_bad_input(command))
+app.add_typer(score.app, name="score")
 
 
 def _show_version(asked: bool) -> None:

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ParamSpec
 
 import typer
@@ -27,6 +28,15 @@ def count(text: str) -> int:
     raise typer.BadParameter(f"{text!r} is not a usable whole number; write it as 500000 or 5e5")
 
 
+def share(text: str | float) -> float:
+    """0.2 or 20%."""
+    number, percent, rest = str(text).strip().partition("%")
+    with suppress(ValueError):
+        if not rest:
+            return float(number) / (100 if percent else 1)
+    raise typer.BadParameter(f"{text!r} is not a share; write it as 0.2 or 20%")
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same answer.")]
 Threads = Annotated[int | None, typer.Option(help="Threads to use.  [default: all cores]")]
@@ -41,6 +51,13 @@ Statistics = Annotated[
         metavar="NAMES",
         help="Any of mean, median, rms, pNN (p95, p99.9) and within:R, with commas between.",
     ),
+]
+Plot = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", dir_okay=False, help="Also draw a plot, as .png, .pdf or .svg."),
+]
+Confidence = Annotated[
+    float, typer.Option(metavar="SHARE", parser=share, help="Of the intervals: 0.9 or 90%.")
 ]
 DEFAULT_STATISTICS = "mean,median,p95"
 
@@ -59,6 +76,16 @@ def refusing_bad_input(command: Callable[P, None]) -> Callable[P, None]:
             raise typer.Exit(2) from None
 
     return guarded
+
+
+def check_plot(plot: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work, a plot that cannot be drawn or would replace an input."""
+    if plot:
+        from truthgap.io.output import keep_inputs
+        from truthgap.report.canvas import picture_format
+
+        picture_format(plot)
+        keep_inputs([plot], inputs)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The options of the commands that score positions, and the pairs and truth's error they give."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from truthgap.cli import _sizes
+from truthgap.cli._common import share
 
 if TYPE_CHECKING:
     from truthgap.evaluate import Pairs
@@ -17,15 +17,6 @@ if TYPE_CHECKING:
 AxesChoice = StrEnum("AxesChoice", "horizontal vertical 3d")
 PairChoice = StrEnum("PairChoice", "auto interpolate nearest waypoints")
 AlignChoice = StrEnum("AlignChoice", "none shift rigid similarity")
-
-
-def share(text: str | float) -> float:
-    """0.2 or 20%."""
-    number, percent, rest = str(text).strip().partition("%")
-    with suppress(ValueError):
-        if not rest:
-            return float(number) / (100 if percent else 1)
-    raise typer.BadParameter(f"{text!r} is not a share; write it as 0.2 or 20%")
 
 
 def _option(metavar: str, help: str, **more: Any) -> Any:
@@ -83,7 +74,6 @@ FloorPenalty = Annotated[
     float, _option("LENGTH", "Added to an error for each floor that it misses by.", min=0)
 ]
 PointId = Annotated[str | None, _option("COLUMN", "Names the point, if points are visited again.")]
-Confidence = Annotated[float, _option("SHARE", "Of the intervals: 0.9 or 90%.", parser=share)]
 QuantileMethod = Annotated[str, _option("NAME", "Any of NumPy's, such as linear.")]
 
 

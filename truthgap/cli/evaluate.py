@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from truthgap.cli import _positions, _sizes
-from truthgap.cli._common import DEFAULT_STATISTICS, Json, Seed, Statistics, show
+from truthgap.cli._common import DEFAULT_STATISTICS, Confidence, Json, Seed, Statistics, show
 
 
 def evaluate(
@@ -41,7 +41,7 @@ def evaluate(
     ] = None,
     point_id: _positions.PointId = None,
     statistics: Statistics = DEFAULT_STATISTICS,
-    confidence: _positions.Confidence = 0.95,
+    confidence: Confidence = 0.95,
     quantile_method: _positions.QuantileMethod = "hazen",
     no_intervals: Annotated[bool, typer.Option("--no-intervals", help="Values alone.")] = False,
     require: Annotated[

@@ -157,7 +157,7 @@ def prepared(
         floor_penalty=floor_penalty,
         point_ids=pairs.labels.get(names.get("point_id", "point_id")),
         intervals=bool(intervals),
-        confidence=checks.number("confidence (a share: 0.95 is 95%)", confidence, 0.5, 0.9999),
+        confidence=checks.confidence(confidence),
         quantile_method=str(quantile_method).lower(),
         seed=checks.seed(seed),
     )

@@ -62,6 +62,10 @@ def seed(value: int) -> int:
     return integer("seed", value, 0, 2**64 - 1)
 
 
+def confidence(value: float) -> float:
+    return number("confidence (a share: 0.95 is 95%)", value, 0.5, 0.9999)
+
+
 def threads(count: int | None) -> int:
     """None is every core that this process may use."""
     return available() if count is None else integer("threads", count, 1, MOST_THREADS)

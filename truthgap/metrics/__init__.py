@@ -1,0 +1,1 @@
+"""A sensor algorithm's scores: values, events and ROC."""
