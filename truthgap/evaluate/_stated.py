@@ -54,7 +54,7 @@ def in_words(log: Log, truth: TruthError) -> Iterator[str]:
         if log.marks == 1 < len(log.errors):
             yield "All pairs share one mark, whose error cannot be removed but widens the interval."
         elif log.marks < len(log.errors):
-            yield f"The pairs share {log.marks:,} marks, and the errors of those."
+            yield f"There are {log.marks:,} distinct marks; pairs that share one share its error."
         yield "The marking error and the real error are taken as independent."
     if map := truth.map:
         terms = [f"shift {listed(map.shift)}"] * any(map.shift)

@@ -66,7 +66,9 @@ class Unblurred(Sample):
         change = float(np.vdot(self.after.shares - self.before.shares, self._on_grid(statistic)))
         if statistic.kind == "rms":
             return math.sqrt(max(seen**2 + change, 0))
-        return min(max(seen + change, 0.0), 1.0 if statistic.kind == "within" else math.inf)
+        if statistic.kind == "within":
+            return min(max(round(seen + change, 12), 0.0), 1.0)
+        return max(seen + change, 0.0)
 
     def quantiles(self, levels: ArrayLike) -> FloatArray:
         return np.maximum(self.plain.quantiles(levels) + self._moved(np.asarray(levels)), 0)

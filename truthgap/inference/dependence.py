@@ -68,7 +68,7 @@ class _Blocks(NamedTuple):
         lags = 2 * int(np.argmax(np.diff(odd, append=-np.inf) <= 0)) + 1
         # Taking off the mean hides the share of the variance that the window covers.
         windows = max(len(sums) / (2 * lags + 1), 2)
-        return sums[lags] / (1 - 1 / windows), windows
+        return sums[lags] / (1 - 1 / windows), windows + 1
 
 
 class Dependence:
@@ -108,8 +108,8 @@ class Dependence:
 
     def spread(self, terms: FloatArray) -> Spread:
         """Of the mean of `terms`, one for each row."""
-        centred = terms - terms.mean()
-        squares = float(centred @ centred) if np.ptp(terms) else 0.0
+        centred = _centred(terms)
+        squares = float(centred @ centred)
         factor, df = self._inflation(centred) if squares else self._typical
         variance = factor * squares / (self.count * max(self.count - 1, 1))
         return Spread(math.sqrt(variance), self.count / factor, min(df, self._typical[1]))
@@ -129,4 +129,10 @@ def _tamed(series: FloatArray) -> FloatArray:
     ordered = np.sort(series[:: len(series) // 4096 + 1])
     low, high = ordered[len(ordered) // 50], ordered[-1 - len(ordered) // 50]
     clipped = series.clip(low, high) if low < high else series
-    return clipped - clipped.mean() if np.ptp(clipped) else np.zeros(len(series))
+    return _centred(clipped)
+
+
+def _centred(series: FloatArray) -> FloatArray:
+    """All zeros if the series differs by rounding alone."""
+    low, high = series.min(), series.max()
+    return series - series.mean() if high - low > 1e-11 * max(-low, high) else 0 * series

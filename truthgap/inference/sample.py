@@ -77,7 +77,7 @@ class Sample:
             return replace(Estimate.share(value * size, size, self.confidence), value=value)
         if statistic.kind == "mean":
             low, high = self._bent(value, terms, spread)
-            return Estimate(value, max(low, self.least), high, spread.se)
+            return Estimate(value, low, high, spread.se)
         low, high = self._bent(value**2, terms, spread)
         se = spread.se / (2 * value) if value else 0.0
         return Estimate(value, math.sqrt(max(low, 0)), math.sqrt(high), se)
@@ -99,6 +99,8 @@ class Sample:
                 # Only outward: the outlier that makes a sample skewed has also moved its mean.
                 reach = np.array([min(bent[0], reach[0]), max(bent[1], reach[1])])
         low, high = (mean + spread.se * reach).tolist()
+        if self.least == 0 and low < mean / 2:  # A mean of lengths nears 0 only by ratios.
+            low = mean**2 / (4 * (mean - low))
         return low, high
 
     def _quantile(self, statistic: Statistic, value: float, size: float) -> Estimate:
