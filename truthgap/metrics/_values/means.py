@@ -1,0 +1,86 @@
+"""Means over a long log, with intervals, from the sums of a few thousand batches of its rows.
+
+Batches keep all that an interval needs, autocorrelation included, and spare it the passes over
+the whole log. A short log has one row to a batch.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from truthgap.inference import Dependence, Sample, Spread
+from truthgap.model import Estimate, FloatArray, Statistic
+
+_MOST_BATCHES = 4096
+_MEAN, _MEDIAN = Statistic.parse("mean"), Statistic.parse("median")
+
+
+def batch_length(rows: int) -> int:
+    return -(-rows // _MOST_BATCHES)
+
+
+def batch_sums(terms: np.ndarray, length: int) -> FloatArray:
+    return np.add.reduceat(terms, np.arange(0, len(terms), length), dtype=np.float64)
+
+
+class Batches(NamedTuple):
+    """Each batch's sum of terms, and how many it has."""
+
+    sums: FloatArray
+    counts: FloatArray
+
+    @classmethod
+    def of(cls, terms: np.ndarray) -> "Batches":
+        length = batch_length(len(terms))
+        counts = np.diff(np.arange(0, len(terms), length), append=len(terms))
+        return cls(batch_sums(terms, length), counts.astype(np.float64))
+
+    def levelled(self) -> FloatArray:
+        """A value for each batch, whose plain mean has the size and the noise of the rows' mean."""
+        sums, counts = self.sums[self.counts > 0], self.counts[self.counts > 0]
+        mean = sums.sum() / counts.sum()
+        return np.asarray(mean + (sums - mean * counts) / counts.mean())
+
+    def mean(self, confidence: float | None, least: float = 0.0) -> Estimate:
+        """With no `confidence` there is no interval."""
+        terms = self.levelled()
+        # Third powers of squared errors would leave float64; a power of 2 rounds nothing.
+        scale = math.ldexp(1, math.frexp(np.abs(terms).max())[1])
+        terms /= scale
+        if confidence is None:
+            found = Sample(terms, None).estimate(_MEAN)
+        else:
+            found = Sample(terms, Dependence([terms]), confidence, least=least).estimate(_MEAN)
+        assert found.value is not None
+        se = found.se and scale * found.se
+        return Estimate(
+            scale * found.value, scale * found.low, scale * found.high, se, found.reason
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _BatchedSample(Sample):
+    """Its dependence is that of the batches, so only a quantile can be asked of it."""
+
+    def terms(self, statistic: Statistic) -> FloatArray:
+        return Batches.of(self.values <= self.cut(statistic)).levelled()
+
+    def spread(self, statistic: Statistic, terms: FloatArray) -> Spread:
+        spread, share = Dependence([terms]).spread(terms), float(terms.mean())
+        worth = share * (1 - share) / spread.se**2 + 1 if spread.se else math.inf
+        return spread._replace(size=min(worth, len(self.values)))
+
+
+def median(values: FloatArray, batches: Batches, confidence: float | None) -> Estimate:
+    if confidence is None:
+        return Sample(values, None).estimate(_MEDIAN)
+    return _BatchedSample(values, Dependence([batches.levelled()]), confidence).estimate(_MEDIAN)
+
+
+def root(square: Estimate) -> Estimate:
+    value = square.value and math.sqrt(square.value)
+    low = math.sqrt(square.low) if square.low >= 0 else square.low
+    se = square.se / (2 * value) if square.se and value else square.se
+    return Estimate(value, low, math.sqrt(square.high), se, square.reason)
