@@ -1,0 +1,70 @@
+"""The plots of `truthgap score events`."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from truthgap.io.files import AnyPath
+from truthgap.metrics._events import Events, EventSweep
+from truthgap.report.canvas import BLUE, GREEN, GREY, ORANGE, VERMILION, drawing
+
+_MOST_MARKS = 5000
+
+
+def draw(result: Events | EventSweep, path: AnyPath) -> None:
+    if isinstance(result, EventSweep):
+        with drawing(path, 6, 4) as figure:
+            _sweep(figure.subplots(), result)
+    else:
+        with drawing(path, 8, 4.2) as figure:
+            axes = figure.subplot_mosaic("lh;e.", width_ratios=(4, 1), height_ratios=(4, 1))
+            _timeline(axes["l"], axes["h"], axes["e"], result)
+
+
+def _timeline(timing: Axes, histogram: Axes, errors: Axes, result: Events) -> None:
+    delay = (result.delay and result.delay.value) or 0.0
+    true, detected = result.pairs.T
+    misses, alarms, latencies = result.miss_times, result.false_alarm_times, detected - true - delay
+    start = min((times[0] for times in (true, misses, alarms - delay) if len(times)), default=0)
+    origin = start if abs(start) > 10 * result.duration else 0
+    step = len(true) // _MOST_MARKS + 1
+    timing.plot(true[::step] - origin, latencies[::step], ".", color=BLUE)
+    for edge in (-result.tolerance.before, result.tolerance.after):
+        timing.axhline(edge, color=GREY, linestyle="--", linewidth=0.8)
+    less = f"\nless {delay:.3g} s of {'ambiguous ' * bool(result.rival_delays)}delay"
+    timing.set_ylabel(f"latency (s){less if delay else ''}")
+    timing.set_title(f"{result.hits:,} hits within the dashed tolerance; F1 {result.f1}")
+    timing.tick_params(labelbottom=False)
+    histogram.sharey(timing)
+    edges = np.histogram_bin_edges([-result.tolerance.before, result.tolerance.after], 30)
+    histogram.hist(latencies.clip(edges[0], edges[-1]), edges.tolist(), orientation="horizontal")
+    histogram.set_xlabel("hits")
+    histogram.tick_params(labelleft=False)
+    errors.sharex(timing)
+    for row, (times, colour) in enumerate(((alarms - delay, ORANGE), (misses, VERMILION))):
+        shown = times[:: len(times) // _MOST_MARKS + 1] - origin
+        errors.plot(shown, np.full(len(shown), row), "|", color=colour, markersize=10)
+    errors.set_yticks([0, 1], [f"false alarms: {len(alarms):,}", f"misses: {len(misses):,}"])
+    errors.set(ylim=(-0.6, 1.6), xlabel=f"time (s){' since the first event' if origin else ''}")
+
+
+def _sweep(axes: Axes, result: EventSweep) -> None:
+    rates = np.array([point.false_alarms_per_hour.value for point in result.points], float)
+    recalls = np.array([point.recall.value for point in result.points], float)
+    axes.plot(rates, recalls, ".-", color=BLUE, linewidth=1)
+    for name, point, marker, colour in (
+        ("best F1", result.best, "o", VERMILION),
+        ("within the limit", result.within_limit, "s", GREEN),
+    ):
+        if point:
+            place = point.false_alarms_per_hour.value or 0, point.recall.value or 0
+            label = f"{name}: threshold {point.threshold:.4g}"
+            axes.plot(*place, marker, color=colour, markersize=9, fillstyle="none", label=label)
+    if result.max_false_alarms_per_hour is not None:
+        axes.axvline(result.max_false_alarms_per_hour, color=GREY, linestyle="--", linewidth=0.8)
+    one = 3600 / result.duration
+    if rates.max() > 100 * one:  # Linear up to one false alarm, so that none has a place too.
+        axes.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(one)))
+    axes.set(xlabel="false alarms per hour", ylabel="recall", ylim=(-0.02, 1.02))
+    axes.set_xlim(left=-one / 5)
+    axes.set_title(f"Threshold sweep, matched within {result.tolerance}")
+    axes.legend(loc="lower right")
