@@ -73,6 +73,25 @@ def test_a_periodic_signal_gets_its_shortest_delay():
     assert "repeats" in delay.reason
 
 
+def test_a_trend_does_not_hide_the_delay():
+    def rising(time):
+        return time / 20 + np.sin(time / 9) + np.sin(time / 4)
+
+    random, time = np.random.default_rng(0), TIME[:1000]
+    for _ in range(30):
+        pair = random.normal([rising(time), rising(time - 2.3)], 0.3)
+        delay = metrics.values(*pair, delay="auto").delay
+        assert delay.value == pytest.approx(2.3, abs=5 * delay.se)
+
+
+def test_a_faint_delay_still_gets_a_finite_interval():
+    random, time = np.random.default_rng(0), TIME[:1000]
+    for _ in range(100):
+        pair = random.normal(np.sin(0.008 * np.array([time, time - 2.3])), 0.3)
+        delay = metrics.values(*pair, delay="auto").delay
+        assert -100 < delay.low < delay.high < 100
+
+
 def test_late_spikes():
     spikes = np.zeros(200)
     spikes[[40, 95, 130]] = 1
@@ -82,7 +101,8 @@ def test_late_spikes():
 
 def test_no_delay_is_made_up():
     noises = np.random.default_rng(0).normal(size=(2, 2000))
-    for pair in (noises, (TIME, TIME - 3), (0 * TIME, TIME), ([1, 2, 3], [2, 3, 1])):
+    mirrored = signal(TIME), -signal(TIME - 3)
+    for pair in (noises, mirrored, (TIME, TIME - 3), (0 * TIME, TIME), ([1, 2, 3], [2, 3, 1])):
         result = metrics.values(*pair, delay="auto")
         assert result.delay.value is result.with_delay is None
 

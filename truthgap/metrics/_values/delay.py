@@ -7,6 +7,7 @@ is uncorrelated with that noise at every shift. The interval is that of an estim
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 from scipy import fft
@@ -14,7 +15,7 @@ from scipy import fft
 from truthgap.inference import Dependence
 from truthgap.metrics._values.means import Batches
 from truthgap.metrics._values.shift import delayed
-from truthgap.model import Estimate, FloatArray
+from truthgap.model import Estimate, FloatArray, IntArray
 
 FEWEST_ROWS = 16
 _EVIDENCE = 5.0  # standard errors of correlation; the best of many lags reaches 4 by chance
@@ -33,7 +34,7 @@ def estimated_delay(
         reference, estimate = _standard(reference), _standard(estimate)
         peak, span, repeats = _peak(_correlations(reference, estimate, most))
         _check_related(delayed(reference, peak), estimate)
-        value, terms = _refined(reference, estimate, peak, min(span, len(reference) // 16))
+        value, terms = _sharpest(reference, estimate, peak, min(span, len(reference) // 16))
         if abs(value) > most:
             raise _NoDelayError("the best fit lies beyond the largest delay searched")
     except _NoDelayError as why:
@@ -78,16 +79,25 @@ def _peak(correlations: FloatArray) -> tuple[int, int, bool]:
     best, most = correlations.max(), len(correlations) // 2
     if best <= 0:
         raise _NoDelayError("the estimate does not follow the reference")
-    inside = np.diff(correlations >= _LOBE * best, prepend=False, append=False)
+    # A trend lifts every lag's correlation, so a lobe also ends where the misfit has grown.
+    bend = -np.diff(np.pad(correlations, 1, "reflect"), 2)[correlations.argmax()]
+    edge = max(_LOBE * best, best - max(4 * (1 - best), bend, 1e-9))
+    inside = np.diff(correlations >= edge, prepend=False, append=False)
     lobes = np.flatnonzero(inside).reshape(-1, 2)
     tops = np.array([start + correlations[start:end].argmax() for start, end in lobes])
-    # A peak between two lags stands higher than either, by the parabola through three.
-    before, at, after = (np.pad(correlations, 1, "reflect")[tops + i] for i in range(3))
-    rise = (after - before) ** 2 / (8 * (2 * at - before - after).clip(1e-12))
-    heights = (at + rise).clip(max=1)
-    rivals = np.flatnonzero(1 - heights <= 1.2 * (1 - heights.max()) + rise.max() / 4 + 1e-6)
+    misfits, slack = _misfits(correlations, tops), bend / 32 + 1e-6
+    if 2 * _misfits(-correlations, correlations.argmin(keepdims=True))[0] + slack < misfits.min():
+        raise _NoDelayError("the estimate fits best with its sign reversed")
+    rivals = np.flatnonzero(misfits <= 1.2 * misfits.min() + slack)
     chosen = rivals[np.abs(tops[rivals] - most).argmin()]
     return int(tops[chosen]) - most, int(np.ptp(lobes[chosen]) + 1) // 2, len(rivals) > 1
+
+
+def _misfits(correlations: FloatArray, tops: IntArray) -> FloatArray:
+    """1 less each peak's height, which lies between two lags: by the parabola through three."""
+    before, at, after = (np.pad(correlations, 1, "reflect")[tops + i] for i in range(3))
+    rise = (after - before) ** 2 / (8 * (2 * at - before - after).clip(1e-12))
+    return np.asarray((1 - at - rise).clip(0))
 
 
 def _check_related(moved: FloatArray, estimate: FloatArray) -> None:
@@ -100,6 +110,20 @@ def _check_related(moved: FloatArray, estimate: FloatArray) -> None:
     shared = np.abs(fft.rfft(x, size) * fft.rfft(rest, size)) ** 2
     if correlation * count < _EVIDENCE * math.sqrt(max(shared.mean() / count, rest @ rest)):
         raise _NoDelayError("the estimate follows the reference no better than by chance")
+
+
+def _sharpest(
+    reference: FloatArray, estimate: FloatArray, peak: int, span: int
+) -> tuple[float, FloatArray]:
+    """A long span averages the reference's noise, but blurs edges: shorten it while that pays."""
+    value, terms = _refined(reference, estimate, peak, span)
+    with suppress(_NoDelayError):
+        while span := span // 4:
+            shorter = _refined(reference, estimate, round(value), span)
+            if shorter[1].std() > 0.8 * terms.std():
+                break
+            value, terms = shorter
+    return value, terms
 
 
 def _refined(
@@ -130,6 +154,8 @@ def _refined(
 
     if not (balance(ends[0]) < -1e-14 and balance(ends[1]) > 1e-14):
         raise _NoDelayError("no shift within the range searched fits better than its neighbours")
-    value, step = round(brentq(balance, *ends, xtol=1e-8), 7) + 0.0, span / 10
-    rate = (balance(value + step) - balance(value - step)) / (2 * step)
+    value = round(brentq(balance, *ends, xtol=1e-8), 7) + 0.0
+    # A chord, as a tangent would follow the noise.
+    early, late = max(value - span / 2, ends[0]), min(value + span / 2, ends[1])
+    rate = (balance(late) - balance(early)) / (late - early)
     return value, terms(value) / rate

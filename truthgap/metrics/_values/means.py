@@ -1,4 +1,4 @@
-"""Means over a long log, with intervals, from the sums of a few thousand batches of its rows.
+"""Means over a long log, with intervals, from the sums of a few hundred batches of its rows.
 
 Batches keep all that an interval needs, autocorrelation included, and spare it the passes over
 the whole log. A short log has one row to a batch.
@@ -13,12 +13,12 @@ import numpy as np
 from truthgap.inference import Dependence, Sample, Spread
 from truthgap.model import Estimate, FloatArray, Statistic
 
-_MOST_BATCHES = 4096
+_SHORT, _BATCHES = 4096, 512
 _MEAN, _MEDIAN = Statistic.parse("mean"), Statistic.parse("median")
 
 
 def batch_length(rows: int) -> int:
-    return -(-rows // _MOST_BATCHES)
+    return 1 if rows <= _SHORT else -(-rows // _BATCHES)
 
 
 def batch_sums(terms: np.ndarray, length: int) -> FloatArray:

@@ -11,14 +11,19 @@ from truthgap._jit import inlined, kernel
 from truthgap.model import FloatArray
 
 _BLOCK = 1024  # rows that stay in cache while every lag passes over them
-_RECHECK = 32  # lags between looks at whether a farther point can still win
+_GROUP = 8  # lags tried on a row while it is in a register
 
 
 @inlined
-def _lower(least: FloatArray, reference: FloatArray, estimate: FloatArray, cost: float) -> None:
+def _lower(
+    least: FloatArray, reference: FloatArray, estimate: FloatArray, costs: FloatArray
+) -> None:
     for i in range(len(least)):
-        distance, so_far = (estimate[i] - reference[i]) ** 2 + cost, least[i]
-        least[i] = distance if distance < so_far else so_far  # NaN never wins.
+        so_far, value = least[i], estimate[i]
+        for k in range(_GROUP):
+            distance = (value - reference[i + k]) ** 2 + costs[k]
+            so_far = distance if distance < so_far else so_far  # NaN never wins.
+        least[i] = so_far
 
 
 @kernel
@@ -27,18 +32,24 @@ def least_distances(
 ) -> FloatArray:
     """Squared, for each row; NaN where the row lacks either value."""
     count = len(estimate)
-    least = np.empty(count)
+    least, costs, edge = np.empty(count), np.empty(_GROUP), np.empty(_BLOCK + _GROUP)
     for start in range(0, count, _BLOCK):
         end = min(start + _BLOCK, count)
+        worst = 0.0
         for i in range(start, end):
             least[i] = (estimate[i] - reference[i]) ** 2
-        for lag in range(1, window + 1):
-            cost = (weight * lag) ** 2
-            if lag % _RECHECK == 0 and not (least[start:end] > cost).any():
-                break
-            first, last = max(start, lag), min(end, count - lag)
-            if first < end:
-                _lower(least[first:end], reference[first - lag :], estimate[first:], cost)
-            if centred and start < last:
-                _lower(least[start:last], reference[start + lag :], estimate[start:], cost)
+            worst = least[i] if least[i] > worst else worst
+        # Points whose distance in time alone exceeds the worst error cannot win.
+        reach = window if (weight * window) ** 2 <= worst else int(np.sqrt(worst) / weight)
+        last = reach if centred else 0
+        for offset in range(-reach, last + 1, _GROUP):
+            for k in range(_GROUP):
+                costs[k] = (weight * (offset + k)) ** 2 if offset + k <= last else np.inf
+            first = start + offset
+            if first >= 0 and end + offset + _GROUP <= count:
+                _lower(least[start:end], reference[first:], estimate[start:], costs)
+            else:
+                for i in range(len(edge)):
+                    edge[i] = reference[first + i] if 0 <= first + i < count else np.nan
+                _lower(least[start:end], edge, estimate[start:], costs)
     return least
