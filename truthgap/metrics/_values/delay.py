@@ -86,7 +86,10 @@ def _peak(correlations: FloatArray) -> tuple[int, int, bool]:
     lobes = np.flatnonzero(inside).reshape(-1, 2)
     tops = np.array([start + correlations[start:end].argmax() for start, end in lobes])
     misfits, slack = _misfits(correlations, tops), bend / 32 + 1e-6
-    if 2 * _misfits(-correlations, correlations.argmin(keepdims=True))[0] + slack < misfits.min():
+    if (
+        2 * _misfits(-correlations, correlations.argmin(0, keepdims=True))[0] + slack
+        < misfits.min()
+    ):
         raise _NoDelayError("the estimate fits best with its sign reversed")
     rivals = np.flatnonzero(misfits <= 1.2 * misfits.min() + slack)
     chosen = rivals[np.abs(tops[rivals] - most).argmin()]

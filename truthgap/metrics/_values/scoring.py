@@ -84,13 +84,13 @@ def values(
         reach, weight = _window(window, time_weight, per_unit, len(found))
         windowed = _windowed(moved, found, reach, bool(centred), weight).mean(level)
         steps.append(
-            f"The window reaches {'each way' if centred else 'back'} to a lag of {reach:,}, and one "
+            f"The window reaches {'each way' if centred else 'back'} to lag {reach:,}, and one "
             f"sample counts as {weight:.4g} in value."
         )
     if reference_sigma is not None:
         variance = reference_sigma**2 * shift.noise_kept(samples)
         corrected = noise.corrected(errors.mse, variance)
-        steps.append(f"Reference noise, sigma {reference_sigma:g}, adds {variance:.4g} to the MSE.")
+        steps.append(f"Noise of sigma {reference_sigma:g} adds {variance:.4g} to the MSE.")
     return Values(
         **vars(errors),
         n_missing=missing,
