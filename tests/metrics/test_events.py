@@ -135,7 +135,7 @@ def test_the_delay_of_periodic_events_is_called_ambiguous(noise):
     found = np.random.default_rng(4).normal(true + 0.8, noise)
     result = metrics.events(true, found, tolerance=0.05, delay="auto")
     assert "ambiguous" in result.delay.reason
-    assert result.delay.low < 0.8 < result.delay.high
+    assert (result.delay.low, result.delay.high) == (-np.inf, np.inf)
     assert np.abs(np.array(result.rival_delays) - 0.8).min() < 0.01
 
 

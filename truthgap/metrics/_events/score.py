@@ -129,7 +129,7 @@ def _spread(sample: Sample) -> Estimate:
 
 
 def _delay(search: Delay, sample: Sample) -> Estimate:
-    """With the interval of the median latency, stretched over any rivals."""
+    """With the interval of the median latency; with rivals it has no limits."""
     if (seconds := search.seconds) is None:
         far = f"no detection is within {search.searched:g} s of a reference; none was removed"
         return Estimate(None, reason=far)
@@ -137,7 +137,7 @@ def _delay(search: Delay, sample: Sample) -> Estimate:
     low, high = seconds + min(median.low, 0), seconds + max(median.high, 0)
     reason = median.reason
     if search.rivals:
-        low, high = min(low, *search.rivals), max(high, *search.rivals)
+        low, high = -math.inf, math.inf
         others = ", ".join(f"{rival:.4g}" for rival in search.rivals[:3])
         reason = (
             f"ambiguous. {seconds:.4g} s is only the nearest to 0 of several that fit as well "
