@@ -14,6 +14,7 @@ def draw(result: Events | EventSweep, path: AnyPath) -> None:
     if isinstance(result, EventSweep):
         with drawing(path, 6, 4) as figure:
             _sweep(figure.subplots(), result)
+            figure.legend(loc="outside lower center", ncols=2)
     else:
         with drawing(path, 8, 4.2) as figure:
             axes = figure.subplot_mosaic("lh;e.", width_ratios=(4, 1), height_ratios=(4, 1))
@@ -67,4 +68,3 @@ def _sweep(axes: Axes, result: EventSweep) -> None:
     axes.set(xlabel="false alarms per hour", ylabel="recall", ylim=(-0.02, 1.02))
     axes.set_xlim(left=-one / 5)
     axes.set_title(f"Threshold sweep, matched within {result.tolerance}")
-    axes.legend(loc="lower right")
