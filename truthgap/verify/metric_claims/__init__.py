@@ -1,5 +1,5 @@
 """The corrections of the sensor metrics."""
 
-from truthgap.verify.evidence import Claim
+from truthgap.verify.metric_claims import events, roc, values
 
-CLAIMS: tuple[Claim, ...] = ()
+CLAIMS = (*values.CLAIMS, *events.CLAIMS, *roc.CLAIMS)
