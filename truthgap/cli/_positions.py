@@ -70,6 +70,9 @@ MaxBias = Annotated[
 ]
 Scale = Annotated[str | None, _option("S|SX,SY", "The map's scale: 1.01 is 1% too large.")]
 RotationDeg = Annotated[float | None, _option("DEGREES", "The map's counter-clockwise rotation.")]
+TruthErrorFile = Annotated[
+    Path | None, _option("FILE.toml", "The truth's error, as `truthgap calibrate` measured it.")
+]
 FloorPenalty = Annotated[
     float, _option("LENGTH", "Added to an error for each floor that it misses by.", min=0)
 ]
@@ -158,6 +161,7 @@ class Truth:
     scale: str | None = None
     rotation_deg: float | None = None
     origin: str | None = None
+    truth_error: Path | None = None
 
     def __post_init__(self) -> None:
         from truthgap.model import InputError, checks

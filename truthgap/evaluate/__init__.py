@@ -1,9 +1,11 @@
 """A user's positions: pair, align and correct them."""
 
+from truthgap.evaluate.compare import compare
+from truthgap.evaluate.comparison import Comparison
 from truthgap.evaluate.evaluation import Evaluation
 from truthgap.evaluate.pairing import pair
 from truthgap.evaluate.pairs import Pairs
 from truthgap.evaluate.positions import positions
 from truthgap.evaluate.requirement import Requirement
 
-__all__ = ["Evaluation", "Pairs", "Requirement", "pair", "positions"]
+__all__ = ["Comparison", "Evaluation", "Pairs", "Requirement", "compare", "pair", "positions"]

@@ -8,48 +8,82 @@ import numpy as np
 
 from truthgap.evaluate._log import Log
 from truthgap.evaluate._noise import lengths
-from truthgap.model import FloatArray, InputError, MapError, Statistic, TruthError
+from truthgap.model import FloatArray, InputError, MapError, Statistic, TruthError, checks
 
 _TURNS, _ENOUGH_ROWS = 13, 4096
 
 
-def shifted(
-    log: Log,
+def possible(
+    logs: Sequence[Log],
+    truth: TruthError,
+    shift_length: float | None,
+    max_bias: float | None,
+    statistics: Sequence[Statistic] | None,
+) -> tuple[list[TruthError], list[str]]:
+    """The likeliest truth error first, then others that the intervals must span; and why.
+
+    The others are each statistic's best and worst or, with no statistics, all directions.
+    """
+    if shift_length is None:
+        if max_bias is not None:
+            raise InputError("the most bias only serves to narrow a shift's length; give one")
+        return [truth] if truth.dim else [], []
+    length = checks.number("shift_length", shift_length, 0)
+    if truth.map and any(truth.map.shift):
+        raise InputError("give the shift as a vector or as a length, not both")
+    if logs[0].align != "none" or not length:
+        return [truth], ["The alignment has removed any shift already."] * bool(length)
+    bound = None if max_bias is None else checks.number("max_bias", max_bias, 0)
+    span = "every direction" + (
+        "" if bound is None else f" that leaves a bias of at most {bound:g}"
+    )
+    return _shifted(logs, truth, length, bound, statistics), [
+        "The shift's direction is that of the mean error. This assumes an unbiased system, and is "
+        f"the best case; the real error's intervals span {span}."
+    ]
+
+
+def _shifted(
+    logs: Sequence[Log],
     truth: TruthError,
     length: float,
     max_bias: float | None,
-    statistics: Sequence[Statistic],
+    statistics: Sequence[Statistic] | None,
 ) -> list[TruthError]:
-    """The truth shifted along the mean error, and then in each statistic's best and worst way."""
-    errors = log.blurred(truth)[0]
-    mean = errors.mean(axis=0)
-    offset = math.hypot(*mean)
-    along = mean / offset if offset else np.eye(log.dim)[0]
-    shifts = [length * along]
-    widest = math.pi if max_bias is None else _widest(log, errors, length, max_bias)
-    if log.intervals:
-        ways = length * _cone(along, widest)
-        some = errors[:: len(errors) // _ENOUGH_ROWS + 1]
+    log, errors = logs[0], [each.blurred(truth)[0] for each in logs]
+    mean = np.mean([each.mean(axis=0) for each in errors], axis=0)
+    offset, widest = math.hypot(*mean), math.pi
+    if max_bias is not None:
+        widest = _widest(offset, max(map(_margin, logs, errors)), length, max_bias)
+    ways = length * _cone(mean / offset if offset else np.eye(log.dim)[0], widest)
+    if not log.intervals:
+        ways = ways[:1]
+    elif statistics:
+        some = errors[0][:: len(errors[0]) // _ENOUGH_ROWS + 1]
         left = np.sort(lengths(some - ways[:, np.newaxis]))
         figures = np.array([statistic.of_sorted(left) for statistic in statistics])
-        shifts += [ways[k] for k in {*figures.argmin(axis=1), *figures.argmax(axis=1)} if k]
+        ways = ways[sorted({0, *figures.argmin(axis=1), *figures.argmax(axis=1)})]
     known = (truth.map or MapError(dim=log.dim)).describe()
-    return [replace(truth, map=MapError(**known | {"shift": shift})) for shift in shifts]
+    return [replace(truth, map=MapError(**known | {"shift": shift})) for shift in ways]
 
 
-def _widest(log: Log, errors: FloatArray, length: float, max_bias: float) -> float:
-    """The angle from the mean error past which the system's own bias would exceed its bound."""
-    offset = math.hypot(*errors.mean(axis=0))
-    dependence = replace(log, intervals=True).dependence
+def _margin(log: Log, errors: FloatArray) -> float:
+    """How far sampling may have moved the mean error."""
+    dependence = log.dependence or replace(log, intervals=True).dependence
     assert dependence is not None
     spreads = [dependence.spread(axis) for axis in errors.T]
-    slack = max_bias + math.hypot(*(s.se * s.reach(log.confidence) for s in spreads))
-    # Twice the sampling margin, so that chance alone does not refuse honest data.
-    if abs(offset - length) > 2 * slack - max_bias + 1e-9 * length:
+    return math.hypot(*(spread.se * spread.reach(log.confidence) for spread in spreads))
+
+
+def _widest(offset: float, margin: float, length: float, max_bias: float) -> float:
+    """The angle from the mean error past which the system's own bias would exceed its bound."""
+    # Twice the margin, so that chance alone does not refuse honest data.
+    if abs(offset - length) > max_bias + 2 * margin + 1e-9 * length:
         raise InputError(
             f"the mean error is {offset:.4g} long, which a shift of {length:g} and a bias of at "
             f"most {max_bias:g} cannot give; check the shift's length or raise the most bias"
         )
+    slack = max_bias + margin
     cosine = (offset**2 + length**2 - slack**2) / (2 * offset * length) if offset else -1.0
     return math.acos(min(max(cosine, -1), 1))
 

@@ -22,27 +22,22 @@ _OVERSTATED = (
 
 def real_figures(
     log: Log, truth: TruthError, statistics: Sequence[Statistic]
-) -> tuple[dict[str, Estimate], Sample | None]:
-    """The figures, and their sample unless the marking error swamps it."""
+) -> tuple[dict[str, Estimate], Sample | None, FloatArray]:
+    """The figures; their sample, unless the marking error swamps it; and the values at the ends of
+    each doubt, as [doubt, end, statistic]."""
     truth = as_it_acts(log, truth)
     errors, noise = log.blurred(truth)
     if noise and (reason := swamped(errors, noise, truth.marking_doubt, log.confidence)):
         rms = _most_rms(log, errors, noise, truth.marking_doubt)
-        return {s.name: _bound(log, s, rms, reason) for s in statistics}, None
-    sample = log.real(errors, noise)
-    doubts = [
-        [_values(log, end, statistics) for end in ends]
-        for ends in (truth.alternatives(log.confidence) if log.intervals else ())
-    ]
+        return {s.name: _bound(log, s, rms, reason) for s in statistics}, None, np.empty(0)
+    sample, others = log.real(errors, noise), truth.alternatives(log.confidence) * log.intervals
+    values = [real_values(log, end, statistics) for ends in others for end in ends]
+    doubts = np.reshape(values, (len(others), 2, len(statistics)))
     figures = {
-        s.name: widened(
-            sample.estimate(s),
-            ([end[index] for end in ends] for ends in doubts),
-            most=1.0 if s.kind == "within" else math.inf,
-        )
-        for index, s in enumerate(statistics)
+        s.name: widened(sample.estimate(s), doubts[..., k].tolist(), most=s.most)
+        for k, s in enumerate(statistics)
     }
-    return figures, sample
+    return figures, sample, doubts
 
 
 def as_it_acts(log: Log, truth: TruthError) -> TruthError:
@@ -68,7 +63,7 @@ def swamped(errors: FloatArray, noise: Noise, doubt: float, confidence: float) -
     return _OVERSTATED if ratio * (1 + doubt) ** 2 < 1 - 1.5 * margin else _SWAMPED
 
 
-def _values(log: Log, truth: TruthError, statistics: Sequence[Statistic]) -> list[float]:
+def real_values(log: Log, truth: TruthError, statistics: Sequence[Statistic]) -> list[float]:
     errors, noise = log.blurred(truth)
     if noise and swamped(errors, noise, 0, log.confidence):
         return [1.0 if s.kind == "within" else 0.0 for s in statistics]

@@ -76,7 +76,7 @@ class Evaluation(Result):
         if self.requirements:
             verdicts = [(str(each), each.figure, each.verdict) for each in self.requirements]
             tables.append(Table("Requirements", ("requirement", "figure", "verdict"), verdicts))
-        dropped = [f"Dropped {count:,}: {why}." for why, count in self.dropped.items()]
+        dropped = self._log.pairs.dropped_in_words
         return [*tables, Table("What was done", (), (), [*self.steps, *dropped])]
 
     def _columns(self) -> dict[str, Figures[Estimate]]:

@@ -59,6 +59,7 @@ def pair(
         truth, system = _on_one_clock(truth, system, offset)
         match = matching.by_time(truth, system, method, max_dt, max_gap)
         mistakes.check_clocks(truth, system, offset)
+        along = match.between(tracks.stamps(truth)[:, np.newaxis])[:, 0]
     elif method != "auto" or offset or max_dt is not None or max_gap is not None:
         raise InputError(
             "--pair, --max-dt, --max-gap and --time-offset need two tracks that both have stamps; "
@@ -67,6 +68,7 @@ def pair(
     else:
         truth, system = _without_no_fix(truth, system, timed=False)
         match = matching.by_row(truth, system, one_table=estimate is None)
+        along = tracks.places(truth)[match.reference].astype(float)
 
     marked, estimated = match.between(truth.positions), system.positions.take(match.estimate, 0)
     steps = [*truth.steps, *system.steps, match.step]
@@ -85,6 +87,7 @@ def pair(
         axes=scored,
         axes_name=axes_name,
         marks=match.marks,
+        along=along,
         unit="m" if truth.geographic else None,
         dropped={why: count for why, count in (dropped | match.dropped).items() if count},
         steps=tuple(dict.fromkeys(steps)),

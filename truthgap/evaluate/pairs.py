@@ -19,6 +19,7 @@ class Pairs:
     axes: tuple[int, ...]
     axes_name: str  # horizontal, vertical, 1D, 2D or 3D
     marks: int  # the reference's rows that went into these: fewer than n if pairs share them
+    along: FloatArray  # where each pair lies on the reference: its time, or else its row
     unit: str | None = None  # "m" where it is known
     time: FloatArray | None = None  # seconds, not necessarily in order
     marking_scale: FloatArray | None = None  # what interpolation does to a mark's sigma, or else:
@@ -27,3 +28,7 @@ class Pairs:
     labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows, by file and reason
     steps: tuple[str, ...] = ()  # what was done, as sentences for the output
+
+    @property
+    def dropped_in_words(self) -> list[str]:
+        return [f"Dropped {count:,}: {why}." for why, count in self.dropped.items()]

@@ -8,15 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from truthgap._threads import serial_blas
-from truthgap.evaluate import pairing
 from truthgap.evaluate._by_paper import by_paper
-from truthgap.evaluate._directions import shifted
+from truthgap.evaluate._directions import possible
 from truthgap.evaluate._log import Log, numbered
+from truthgap.evaluate._prepared import prepared
 from truthgap.evaluate._real import real_figures, spanning
 from truthgap.evaluate._stated import in_words, stated
 from truthgap.evaluate.evaluation import Evaluation
-from truthgap.evaluate.mistakes import check_axes
-from truthgap.evaluate.pairs import Pairs
 from truthgap.evaluate.requirement import Requirement
 from truthgap.model import (
     DEFAULT_STATISTICS,
@@ -26,11 +24,10 @@ from truthgap.model import (
     MapError,
     Statistic,
     TruthError,
-    checks,
 )
 from truthgap.model.estimate import CONFIDENCE
 
-MOST_GROUPS, MOST_FLOORS = 1000, 200
+MOST_GROUPS = 1000
 _MEAN, _HITS = Statistic.parse("mean"), Statistic.parse("within:0.5")
 
 
@@ -90,7 +87,7 @@ def positions(
         seed=seed,
     )
     truth = stated(log, truth_error, marking, marking_doubt, shift, map)
-    truths, assumed = _possible(log, truth, shift_length, max_bias, wanted)
+    truths, assumed = possible([log], truth, shift_length, max_bias, wanted)
     result = _scored(log, truths, wanted)
     if not truths and any(each.error == "real" for each in requirements):
         raise InputError(
@@ -114,87 +111,11 @@ def positions(
     )
 
 
-def prepared(
-    reference: Any,
-    estimate: Any,
-    *,
-    columns: dict[str, Any],
-    marking_sigma: Any,
-    time: ArrayLike | None,
-    axes: str | None,
-    align: str,
-    floor_penalty: float,
-    intervals: bool,
-    confidence: float,
-    quantile_method: str,
-    seed: int,
-) -> Log:
-    """`columns` maps each role to a column's name, its values or None."""
-    names = {role: column for role, column in columns.items() if isinstance(column, str)}
-    values = {r: column for r, column in columns.items() if column is not None and r not in names}
-    if names and values:
-        raise InputError("give point_id and by both as names of columns, or both as values")
-    if not isinstance(pairs := reference, Pairs):
-        labels = values or tuple(names.values())
-        pairs = pairing.pair(
-            reference, estimate, axes=axes, time=time, labels=labels, sigma=marking_sigma
-        )
-    elif values or any(each is not None for each in (estimate, axes, time, marking_sigma)):
-        raise InputError("these rows are paired already: give axes, times and columns to pair()")
-    if missing := set(names.values()) - set(pairs.labels):
-        raise InputError(
-            f"the pairs lack the column {missing.pop()!r}; ask pair() for it in labels"
-        )
-    if floor_penalty := checks.number("floor_penalty", floor_penalty, 0):
-        if pairs.floor_miss is None:
-            raise InputError("a floor penalty needs a floor column for reference and estimate")
-        if len(np.unique(pairs.floor_miss)) > MOST_FLOORS:
-            raise InputError(f"the floors differ in over {MOST_FLOORS} ways; are they heights?")
-    check_axes(pairs.reference, pairs.estimate, align)
-    return Log(
-        pairs=pairs,
-        align=align,
-        floor_penalty=floor_penalty,
-        point_ids=pairs.labels.get(names.get("point_id", "point_id")),
-        intervals=bool(intervals),
-        confidence=checks.confidence(confidence),
-        quantile_method=str(quantile_method).lower(),
-        seed=checks.seed(seed),
-    )
-
-
-def _possible(
-    log: Log,
-    truth: TruthError,
-    shift_length: float | None,
-    max_bias: float | None,
-    statistics: Sequence[Statistic],
-) -> tuple[list[TruthError], list[str]]:
-    """The likeliest truth error first, then others that the intervals must span; and why."""
-    if shift_length is None:
-        if max_bias is not None:
-            raise InputError("the most bias only serves to narrow a shift's length; give one")
-        return [truth] if truth.dim else [], []
-    length = checks.number("shift_length", shift_length, 0)
-    if truth.map and any(truth.map.shift):
-        raise InputError("give the shift as a vector or as a length, not both")
-    if log.align != "none" or not length:
-        return [truth], ["The alignment has removed any shift already."] * bool(length)
-    bound = None if max_bias is None else checks.number("max_bias", max_bias, 0)
-    span = "every direction" + (
-        "" if bound is None else f" that leaves a bias of at most {bound:g}"
-    )
-    return shifted(log, truth, length, bound, statistics), [
-        "The shift's direction is that of the mean error. This assumes an unbiased system, and is "
-        f"the best case; the real error's intervals span {span}."
-    ]
-
-
 def _scored(log: Log, truths: Sequence[TruthError], wanted: Sequence[Statistic]) -> Evaluation:
     validation = Figures({s.name: log.validation.estimate(s) for s in wanted})
     real = paper = sample = None
     if truths:
-        best, sample = real_figures(log, truths[0], wanted)
+        best, sample, _ = real_figures(log, truths[0], wanted)
         others = [real_figures(log, truth, wanted)[0] for truth in truths[1:]]
         real = Figures({name: spanning(best[name], [o[name] for o in others]) for name in best})
         paper = Figures({s.name: by_paper(log, truths[0], s, validation[s.name]) for s in wanted})

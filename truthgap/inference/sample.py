@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtrik
+from scipy.special import bdtrik, expit, logit
 
 from truthgap.inference.dependence import Dependence, Spread
 from truthgap.model import Estimate, FloatArray, InputError, Statistic
@@ -61,6 +61,23 @@ class Sample:
     def spread(self, statistic: Statistic, terms: FloatArray) -> Spread:
         assert self.dependence is not None
         return self.dependence.spread(terms)
+
+    def linear(self, statistic: Statistic) -> tuple[FloatArray, float]:
+        """Terms whose mean varies as the statistic does, and a standard error for any bias."""
+        slope = 1.0
+        if statistic.kind == "rms":
+            slope = 0.5 / (self.value(statistic) or math.inf)
+        elif statistic.kind == "quantile":
+            size = self.dependence.size if self.dependence else len(self.values)
+            variance = statistic.level * (1 - statistic.level)
+            step = min(2.5 / math.sqrt(variance * size), 1)  # in log odds, where tails run straight
+            low, high = self.quantiles(expit(logit(statistic.level) + np.array([-step, step])))
+            slope = (low - high) / (2 * step * variance)
+        return slope * self.terms(statistic), abs(slope) * self.smoothing(statistic)
+
+    def smoothing(self, statistic: Statistic) -> float:
+        """The standard error, in terms, that stands for bias. A plain sample has none."""
+        return 0.0
 
     def estimate(self, statistic: Statistic) -> Estimate:
         value = self.value(statistic)

@@ -65,6 +65,11 @@ class Statistic:
             raise InputError(f"give 1 to {MOST_STATISTICS:,} statistics, not {len(unique):,}")
         return tuple(unique.values())
 
+    @property
+    def most(self) -> float:
+        """The largest that it can be."""
+        return 1.0 if self.kind == "within" else math.inf
+
     def of_sorted(self, errors: FloatArray) -> FloatArray:
         """The statistic of each sample, sorted along the last axis. Quantiles are Hazen's."""
         count = errors.shape[-1]
