@@ -8,6 +8,7 @@ import typer
 from truthgap import __version__
 from truthgap.cli import score
 from truthgap.cli._common import refusing_bad_input
+from truthgap.cli.compare import compare
 from truthgap.cli.correct import correct
 from truthgap.cli.evaluate import evaluate
 from truthgap.cli.paper import paper
@@ -23,7 +24,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: tuple[Callable[..., None], ...] = (verify, simulate, stress, paper, correct, evaluate)
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    verify,
+    simulate,
+    stress,
+    paper,
+    correct,
+    evaluate,
+    compare,
+)
 for command in _COMMANDS:
     app.command()(refusing_bad_input(command))
 app.add_typer(score.app, name="score")

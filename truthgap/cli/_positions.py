@@ -1,5 +1,6 @@
 """The options of the commands that score positions, and the pairs and truth's error they give."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -213,7 +214,19 @@ class Truth:
         return None if self.column else self.marking
 
 
-def check_scoring(
+def understood(options: Mapping[str, Any]) -> tuple[Reading, Truth, dict[str, Any]]:
+    """A command's options, checked: how to read, the truth's error, and how to score."""
+
+    def picked(names: Iterable[str]) -> dict[str, Any]:
+        return {name: options[name] for name in names if name in options}
+
+    scoring = picked(("statistics", "confidence", "quantile_method", "floor_penalty", "seed"))
+    _check_scoring(**scoring)
+    reading, truth = picked(Reading.__annotations__), picked(Truth.__annotations__)
+    return Reading(**reading), Truth(**truth), scoring | {"align": str(options["align"])}
+
+
+def _check_scoring(
     *, statistics: str, confidence: float, quantile_method: str, seed: int, floor_penalty: float
 ) -> None:
     """Refuse now what would otherwise be refused only once the files are read."""

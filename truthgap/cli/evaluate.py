@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -64,37 +64,7 @@ def evaluate(
     from truthgap.io.output import keep_inputs
     from truthgap.model import InputError
 
-    reading = _positions.Reading(
-        format=format,
-        reference_format=reference_format,
-        estimate_format=estimate_format,
-        columns=columns,
-        reference_columns=reference_columns,
-        estimate_columns=estimate_columns,
-        axes=axes,
-        pair=pair,
-        max_dt=max_dt,
-        max_gap=max_gap,
-        time_offset=time_offset,
-    )
-    truth = _positions.Truth(
-        marking=marking,
-        marking_doubt=marking_doubt,
-        shift=shift,
-        shift_length=shift_length,
-        max_bias=max_bias,
-        scale=scale,
-        rotation_deg=rotation_deg,
-        origin=origin,
-    )
-    scoring: dict[str, Any] = {
-        "statistics": statistics,
-        "confidence": confidence,
-        "quantile_method": quantile_method,
-        "floor_penalty": floor_penalty,
-        "seed": seed,
-    }
-    _positions.check_scoring(**scoring)
+    reading, truth, scoring = _positions.understood(locals())
     _check_requirements(require or [], truth, no_intervals)
     files = [reference] if estimate is None else [reference, estimate]
     keep_inputs([report], files)
@@ -102,7 +72,7 @@ def evaluate(
         raise InputError(f"--report {report}: the page's name must end in .html")
 
     (pairs,) = reading.pairs(*files, labels=(by, point_id), sigma=truth.column)
-    scoring |= {"align": align.value, "by": by or None, "point_id": point_id or None}
+    scoring |= {"by": by or None, "point_id": point_id or None}
     scoring |= {"require": require or [], "intervals": not no_intervals}
     result = positions(pairs, **truth.keywords(len(pairs.axes)), **scoring)
     if report:

@@ -1,15 +1,14 @@
 """The systems of a comparison: their names, and the rows on which they meet."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from truthgap.evaluate._difference import along
 from truthgap.evaluate._log import Log
+from truthgap.evaluate.comparison import names_of
 from truthgap.evaluate.pairs import Pairs
 from truthgap.model import (
     FloatArray,
@@ -17,16 +16,6 @@ from truthgap.model import (
 )
 
 MOST_SYSTEMS = 30
-
-
-def names_of(estimates: Sequence[Any]) -> list[str]:
-    """Files go by their names, or by their paths if two names are alike; the rest by A, B ..."""
-    if not all(isinstance(each, str | os.PathLike) for each in estimates):
-        return [chr(ord("A") + k) if k < 26 else str(k + 1) for k in range(len(estimates))]
-    for names in ([Path(each).name for each in estimates], list(map(str, estimates))):
-        if len(set(names)) == len(names):
-            return names
-    raise InputError("an estimate is given twice")
 
 
 def named(reference: Any, estimates: Sequence[Any]) -> dict[str, tuple[Any, Any]]:

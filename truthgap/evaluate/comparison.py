@@ -1,10 +1,12 @@
 """The result of comparing systems."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
-from truthgap.model import Estimate, Figures, Result, Table
+from truthgap.model import Estimate, Figures, InputError, Result, Table
 
 Verdict = Literal["better", "worse", "cannot tell"]
 
@@ -96,3 +98,13 @@ class Comparison(Result):
         ]
         reasons = dict.fromkeys(e.reason for each in figures for e in each.values())
         yield from (f"Note: {reason}." for reason in reasons if reason)
+
+
+def names_of(estimates: Sequence[Any]) -> list[str]:
+    """Files go by their names, or by their paths if two names are alike; the rest by A, B ..."""
+    if not all(isinstance(each, str | os.PathLike) for each in estimates):
+        return [chr(ord("A") + k) if k < 26 else str(k + 1) for k in range(len(estimates))]
+    for names in ([Path(each).name for each in estimates], list(map(str, estimates))):
+        if len(set(names)) == len(names):
+            return names
+    raise InputError("an estimate is given twice")

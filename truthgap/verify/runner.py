@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from truthgap.model import InputError, Scenario, checks
 from truthgap.simulate.summary import MOST_TRIALS
-from truthgap.verify import exact_claims, metric_claims, paper_claims
+from truthgap.verify import decision_claims, exact_claims, metric_claims, paper_claims
 from truthgap.verify.evidence import Claim, Comparison, Figure, false_alarm_rate, verdict_of
 from truthgap.verify.lab import Lab
 from truthgap.verify.results import ClaimResult, Verification
@@ -14,6 +14,7 @@ GROUPS: dict[str, tuple[Claim, ...]] = {
     "The paper's claims": paper_claims.CLAIMS,
     "truthgap's own formulas": exact_claims.CLAIMS,
     "The sensor metrics' corrections": metric_claims.CLAIMS,
+    "Decisions": decision_claims.CLAIMS,
 }
 
 DEFAULT_TRIALS = 2**23
