@@ -12,6 +12,7 @@ from truthgap.cli.compare import compare
 from truthgap.cli.correct import correct
 from truthgap.cli.evaluate import evaluate
 from truthgap.cli.paper import paper
+from truthgap.cli.plan import plan
 from truthgap.cli.simulate import simulate
 from truthgap.cli.stress import stress
 from truthgap.cli.verify import verify
@@ -32,6 +33,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     correct,
     evaluate,
     compare,
+    plan,
 )
 for command in _COMMANDS:
     app.command()(refusing_bad_input(command))

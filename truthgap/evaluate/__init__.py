@@ -1,5 +1,6 @@
 """A user's positions: pair, align and correct them."""
 
+from truthgap.evaluate._planning import Plan, plan
 from truthgap.evaluate.compare import compare
 from truthgap.evaluate.comparison import Comparison
 from truthgap.evaluate.evaluation import Evaluation
@@ -8,4 +9,14 @@ from truthgap.evaluate.pairs import Pairs
 from truthgap.evaluate.positions import positions
 from truthgap.evaluate.requirement import Requirement
 
-__all__ = ["Comparison", "Evaluation", "Pairs", "Requirement", "compare", "pair", "positions"]
+__all__ = [
+    "Comparison",
+    "Evaluation",
+    "Pairs",
+    "Plan",
+    "Requirement",
+    "compare",
+    "pair",
+    "plan",
+    "positions",
+]
