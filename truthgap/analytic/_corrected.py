@@ -34,6 +34,7 @@ class Correction(Result):
     paper: float | None = None
     paper_reason: str | None = None
     assumptions: tuple[str, ...] = ()
+    doubt: tuple[float, float] | None = None  # the 95% range that a measured truth error leaves
 
     def tables(self) -> list[Table]:
         if isinstance(self.status, str):
@@ -68,7 +69,7 @@ class Corrections(Result):
 def _table(corrections: list[Correction], remarks: tuple[str, ...]) -> Table:
     columns = ("statistic", "validation", "from map", "from marking", "real", "paper's answer")
     rows = [
-        (fix.statistic, fix.validation, fix.map_impact, fix.marking_impact, _real(fix), fix.paper)
+        (fix.statistic, fix.validation, fix.map_impact, fix.marking_impact, _cell(fix), fix.paper)
         for fix in corrections
     ]
     notes = [f"{fix.statistic}: {fix.reason}." for fix in corrections if fix.reason]
@@ -78,6 +79,10 @@ def _table(corrections: list[Correction], remarks: tuple[str, ...]) -> Table:
         if fix.paper_reason
     ]
     return Table("The real error, by exact inversion", columns, rows, [*notes, *remarks])
+
+
+def _cell(fix: Correction) -> str:
+    return _real(fix) + (" [{:.4g}, {:.4g}]".format(*fix.doubt) if fix.doubt else "")
 
 
 def _real(fix: Correction) -> str:

@@ -8,6 +8,7 @@ import typer
 from truthgap import __version__
 from truthgap.cli import score
 from truthgap.cli._common import refusing_bad_input
+from truthgap.cli.calibrate import calibrate
 from truthgap.cli.compare import compare
 from truthgap.cli.correct import correct
 from truthgap.cli.evaluate import evaluate
@@ -32,6 +33,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     paper,
     correct,
     evaluate,
+    calibrate,
     compare,
     plan,
 )

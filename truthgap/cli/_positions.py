@@ -13,7 +13,7 @@ from truthgap.cli._common import share
 
 if TYPE_CHECKING:
     from truthgap.evaluate import Pairs
-    from truthgap.model import Track
+    from truthgap.model import Track, TruthError
 
 AxesChoice = StrEnum("AxesChoice", "horizontal vertical 3d")
 PairChoice = StrEnum("PairChoice", "auto interpolate nearest waypoints")
@@ -172,7 +172,8 @@ class Truth:
         checks.number("--max-bias", self.max_bias or 0, 0)
         if self.column == "":
             raise InputError("--marking column=NAME needs the name of the column of sigmas")
-        if self.marking_doubt and self.marking is None:
+        filed = self._filed()
+        if self.marking_doubt and self.marking is None and not (filed and filed.marking):
             raise InputError("--marking-doubt needs --marking")
         if self.max_bias is not None and self.shift_length is None:
             raise InputError("--max-bias narrows the directions of --shift-length; give that too")
@@ -185,7 +186,7 @@ class Truth:
     @property
     def stated(self) -> bool:
         ways = self.marking, self.shift, self.shift_length, self.scale, self.rotation_deg
-        return any(way is not None for way in ways)
+        return any(way is not None for way in (*ways, self.truth_error))
 
     @property
     def column(self) -> str | None:
@@ -207,7 +208,12 @@ class Truth:
             ),
             "shift_length": self.shift_length,
             "max_bias": self.max_bias,
+            "truth_error": self._filed(),
         }
+
+    def _filed(self) -> "TruthError | None":
+        options = "marking", "shift", "shift_length", "scale", "rotation_deg"
+        return filed_truth(self.truth_error, **{name: getattr(self, name) for name in options})
 
     @property
     def _size(self) -> str | None:
@@ -224,6 +230,24 @@ def understood(options: Mapping[str, Any]) -> tuple[Reading, Truth, dict[str, An
     _check_scoring(**scoring)
     reading, truth = picked(Reading.__annotations__), picked(Truth.__annotations__)
     return Reading(**reading), Truth(**truth), scoring | {"align": str(options["align"])}
+
+
+def filed_truth(path: Path | None, **options: object) -> "TruthError | None":
+    """The --truth-error file, unless one of these options states a part of it again."""
+    if path is None:
+        return None
+    from truthgap.io import read_truth_error
+    from truthgap.model import InputError
+
+    truth = read_truth_error(path)
+    for name, value in options.items():
+        part = "marking" if name == "marking" else "map"
+        if value is not None and getattr(truth, part):
+            raise InputError(
+                f"--{name.replace('_', '-')} clashes with --truth-error {path}, which holds a "
+                f"{part} error already; leave out the option, or take that error out of the file"
+            )
+    return truth
 
 
 def _check_scoring(

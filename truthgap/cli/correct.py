@@ -1,12 +1,17 @@
 """`truthgap correct`."""
 
 import re
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from truthgap.cli import _sizes
 from truthgap.cli._common import Json, show
+from truthgap.cli._positions import TruthErrorFile, filed_truth
+
+if TYPE_CHECKING:
+    from truthgap.model import MapError, Site
 
 
 def correct(
@@ -24,6 +29,7 @@ def correct(
     scale: _sizes.Scale = None,
     rotation_deg: _sizes.RotationDeg = None,
     origin: _sizes.Origin = None,
+    truth_error: TruthErrorFile = None,
     site: _sizes.SiteOption = None,
     axis_ratio: Annotated[
         float | None,
@@ -47,7 +53,9 @@ def correct(
     from truthgap.model import InputError
 
     figures = _figures(validation)
-    dim = dim or _sizes.axes(shift, marking, scale, origin, site)
+    stated = {"marking": marking, "shift": shift, "shift_length": shift_length, "scale": scale}
+    filed = filed_truth(truth_error, **stated, rotation_deg=rotation_deg)
+    dim = dim or (filed and filed.dim) or _sizes.axes(shift, marking, scale, origin, site)
     known: dict[str, Any] = {
         "marking": _sizes.parse_marking(marking, dim),
         "shift_length": shift_length,
@@ -60,24 +68,49 @@ def correct(
         "marking_correlation": marking_correlation,
         "dim": dim,
     }
+    if filed:
+        known["marking"] = known["marking"] or filed.marking
+        known["map"] = known["map"] or _on_site(filed.map, known["site"])
     if not (known["marking"] or known["map"] or shift_length is not None or len(figures) > 1):
         raise InputError(
             "state the truth's error with --marking, --shift-length, --shift or --scale"
         )
     if known["map"] and known["map"].distorts and site is None:
         raise InputError(
-            "--scale and --rotation-deg depend on where the points lie: add --site W,H"
+            f"the scale or rotation in {truth_error} depends on where the points lie: add --site W,H"
+            if filed and filed.map
+            else "--scale and --rotation-deg depend on where the points lie: add --site W,H"
         )
     (statistic, value), *others = figures.items()
     try:
-        result = (
-            correction.correct(figures, **known)
-            if others
-            else correction.correct(value, statistic=statistic, **known)
-        )
+        if filed:
+            from truthgap.evaluate._calibration import correct_in_doubt
+
+            truth = replace(filed, marking=known["marking"], map=known["map"])
+            result = correct_in_doubt(figures, truth, **known)
+        elif others:
+            result = correction.correct(figures, **known)
+        else:
+            result = correction.correct(value, statistic=statistic, **known)
     except InputError as error:
         raise InputError(_KEYWORD.sub(_as_option, str(error))) from None
-    show(result, json=json, validation=figures, **known)
+    show(result, json=json, validation=figures, truth_error=truth_error, **known)
+
+
+def _on_site(map: "MapError | None", site: "Site | None") -> "MapError | None":
+    """--site lies at 0,0. A map measured far from there, as in UTM, is moved to its middle."""
+    import numpy as np
+
+    from truthgap.model import MapError
+
+    if not (map and site):
+        return map
+    (part,) = site.parts()
+    sides = part.factor.diagonal()
+    middle = part.centres[0] + sides / 2 * part.uniform
+    if np.linalg.norm(map.origin - middle) <= np.linalg.norm(sides) * (1 if part.uniform else 3):
+        return map
+    return MapError(**map.describe() | {"origin": middle})
 
 
 _KEYWORD = re.compile(r"\b(shift_length|axis_ratio|direction_deg|marking_correlation)\b")

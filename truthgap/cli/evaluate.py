@@ -35,6 +35,7 @@ def evaluate(
     scale: _positions.Scale = None,
     rotation_deg: _positions.RotationDeg = None,
     origin: _sizes.Origin = None,
+    truth_error: _positions.TruthErrorFile = None,
     floor_penalty: _positions.FloorPenalty = 0.0,
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Break the results down by this column.")
@@ -67,7 +68,7 @@ def evaluate(
     reading, truth, scoring = _positions.understood(locals())
     _check_requirements(require or [], truth, no_intervals)
     files = [reference] if estimate is None else [reference, estimate]
-    keep_inputs([report], files)
+    keep_inputs([report], [*files, truth_error])
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report {report}: the page's name must end in .html")
 

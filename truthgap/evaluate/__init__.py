@@ -1,5 +1,6 @@
 """A user's positions: pair, align and correct them."""
 
+from truthgap.evaluate._calibration import Calibration, calibrate
 from truthgap.evaluate._planning import Plan, plan
 from truthgap.evaluate.compare import compare
 from truthgap.evaluate.comparison import Comparison
@@ -10,11 +11,13 @@ from truthgap.evaluate.positions import positions
 from truthgap.evaluate.requirement import Requirement
 
 __all__ = [
+    "Calibration",
     "Comparison",
     "Evaluation",
     "Pairs",
     "Plan",
     "Requirement",
+    "calibrate",
     "compare",
     "pair",
     "plan",

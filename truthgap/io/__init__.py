@@ -5,6 +5,7 @@ from truthgap.io.serialise import plain, to_json
 from truthgap.io.sheet import Sheet
 from truthgap.io.table import Source, read_table
 from truthgap.io.tracks import FORMATS, read_pairs, read_track
+from truthgap.io.truth_file import read_truth_error, write_truth_error
 
 __all__ = [
     "FORMATS",
@@ -15,6 +16,8 @@ __all__ = [
     "read_scenario",
     "read_table",
     "read_track",
+    "read_truth_error",
     "scenario_from",
     "to_json",
+    "write_truth_error",
 ]

@@ -1,0 +1,71 @@
+"""`truthgap calibrate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from truthgap.cli._common import Json, Plot, check_plot, show
+from truthgap.cli._positions import AxesChoice, _roles
+
+
+def calibrate(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help="Repeated marks (one table, or one for each marker), control points, or both."
+        ),
+    ] = None,
+    control: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Control points: surveyed_x, surveyed_y, map_x, map_y."),
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ROLE=COLUMN,...",
+            help="Columns by header or by number from 1: point=1,marker=2,x=3,y=4 or "
+            "surveyed_x=1,surveyed_y=2,map_x=3,map_y=4.  [default: recognised]",
+        ),
+    ] = None,
+    axes: Annotated[
+        AxesChoice | None,
+        typer.Option(case_sensitive=False, help="The axes to be scored.  [default: horizontal]"),
+    ] = None,
+    map_only: Annotated[
+        bool, typer.Option("--map-only", help="Leave the marking error out of the file.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.toml", dir_okay=False, help="Write the file for --truth-error."),
+    ] = None,
+    json: Json = False,
+    plot: Plot = None,
+) -> None:
+    """Measure the truth's own error."""
+    from truthgap import evaluate, io
+    from truthgap.io.output import keep_inputs
+    from truthgap.model import InputError
+
+    inputs = [*(files or ()), control]
+    check_plot(plot, *inputs)
+    keep_inputs([out], inputs)
+    if out and out.suffix.lower() != ".toml":
+        raise InputError(f"--out {out}: the file's name must end in .toml")
+    options: dict[str, Any] = {
+        "control": control,
+        "columns": _roles("--columns", columns),
+        "axes": axes and str(axes),
+        "map_only": map_only,
+    }
+    result = evaluate.calibrate(files or None, **options)
+    if out:
+        io.write_truth_error(out, result.truth_error)
+    if plot:
+        from truthgap.report.calibration import draw
+
+        draw(result, plot)
+    show(result, json=json, files=files, **options)
+    for path in filter(None, (out, plot)):
+        print(f"Wrote {path}", file=sys.stderr)
