@@ -110,5 +110,6 @@ def _system(option: str, text: str | None, dim: int, df: float | None) -> "Distr
     # The size keeps its meaning: a sigma stays the standard deviation, and a mean the mean.
     kind = _sizes.labelled(option, str(text), "")[0].replace("sigma", "rms")
     wanted, found = (validation_statistic(Scenario(each), kind) for each in (gaussian, heavy))
-    assert wanted and found
+    assert wanted
+    assert found
     return heavy.scaled(wanted / found)

@@ -16,7 +16,8 @@ _FACTORS = np.linspace(0, 1.6, 17)  # of the largest size that can be borne
 def draw(result: Plan, path: AnyPath) -> None:
     heights = [2.6, 0.5 + 0.25 * len(result.needs)] + [2] * bool(result.chances)
     with drawing(path, 8, sum(heights) + 1.2) as figure:
-        rows = figure.subfigures(len(heights), height_ratios=np.add(heights, 0.4))
+        grid = figure.add_gridspec(len(heights), height_ratios=np.add(heights, 0.4))
+        rows = [figure.add_subfigure(grid[row]) for row in range(len(heights))]
         _distortion(*rows[0].subplots(1, 2, sharey=True), result=result)
         _points(rows[1].subplots(), result)
         if result.chances:
@@ -50,7 +51,7 @@ def _points(axes: Axes, result: Plan) -> None:
     axes.bar_label(
         bars, [f"{n.points:,}" if n.points else "out of reach" for n in needs], padding=3
     )
-    axes.set(title=f"Points needed, for a {100 * result.power:g}% chance", xticks=[])
+    axes.set(title=f"Points needed to succeed {100 * result.power:g}% of the time", xticks=[])
     axes.set_xlim(0, 1.15 * max(n.points or 1 for n in needs))
     axes.grid(False)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import brentq, fmin
 
 from truthgap.analytic import validation_statistic
 from truthgap.evaluate._planning.result import Tolerance
@@ -56,13 +56,16 @@ def worst_shift(
         start = min((sign * way for way in ways for sign in (1, -1)), key=relief)
         across = np.linalg.svd(start[np.newaxis])[2][1:]
         simplex = np.vstack([np.zeros(len(across)), 0.4 * np.eye(len(across))])
-        found = minimize(
+        turn = fmin(
             lambda turn: relief(start + turn @ across),
             simplex[0],
-            method="Nelder-Mead",
-            options={"initial_simplex": simplex, "xatol": 0.01, "fatol": math.inf, "maxfev": 50},
+            initial_simplex=simplex,
+            xtol=0.01,
+            ftol=math.inf,
+            maxfun=50,
+            disp=False,
         )
-        return along(start + found.x @ across)
+        return along(start + turn @ across)
     return along(min((*axes, -axes[0]), key=relief))
 
 

@@ -98,7 +98,8 @@ def plan(
         shown = needs.for_requirement(requirement)
         if (points := points or shown.points) and points <= MOST_ROWS:
             # Other draws than those that chose the size, which would flatter it.
-            odds = chances(expected, requirement, replace(campaign, seed=campaign.seed + 1), points)
+            fresh = replace(campaign, seed=campaign.seed + 1, effort=2 * campaign.effort)
+            odds = chances(expected, requirement, fresh, points)
     return Plan(
         expected=expected,
         distortion=distortion,

@@ -78,8 +78,9 @@ class Chances:
             ("system", "judged by", "pass", "fail", "undecided"),
             rows,
             [
-                f"From {self.runs:,} simulated campaigns each: a standard error of at most "
-                f"{50 / math.sqrt(self.runs):.1f} points. False means wrong about the real error."
+                "A verdict is false if it is wrong about the real error.",
+                f"Each row is from {self.runs:,} simulated campaigns, with a standard error of at "
+                f"most {0.5 / math.sqrt(self.runs):.1%}.",
             ],
         )
 
@@ -109,7 +110,7 @@ class Plan(Result):
         return [
             self._tolerances(),
             Table(
-                f"Points needed, for a {100 * self.power:g}% chance with "
+                f"Points needed to succeed {100 * self.power:g}% of the time, with "
                 f"{100 * self.confidence:g}% intervals",
                 ("goal", "points"),
                 [(need.goal, need.points or "out of reach") for need in self.needs],
@@ -132,7 +133,5 @@ class Plan(Result):
             f"Largest truth error that distorts a figure by at most {100 * self.distortion:g}%",
             columns[: len(rows[0])],
             rows,
-            [
-                "Each limit is for that error alone: sigma on each axis, a shift in its worst direction."
-            ],
+            ["Each is for that error alone: sigma on each axis, a shift in its worst direction."],
         )

@@ -18,7 +18,7 @@ Up to 1 is a success, and it falls about as one over the root of the rows.
 def fewest_rows(
     shortfalls: Shortfalls, runs_at: Callable[[int], int], power: float, start: float
 ) -> int | None:
-    """Past `MOST_ROWS` the answer is extrapolated, or None if the intervals are still open there."""
+    """Past `MOST_ROWS` the answer is extrapolated, or None if intervals are still open there."""
 
     def shortfall(rows: int, fraction: int) -> float:
         runs = runs_at(rows)
