@@ -77,7 +77,7 @@ def correct(
         )
     if known["map"] and known["map"].distorts and site is None:
         raise InputError(
-            f"the scale or rotation in {truth_error} depends on where the points lie: add --site W,H"
+            f"{truth_error} has a scale or rotation, which needs a site: add --site W,H"
             if filed and filed.map
             else "--scale and --rotation-deg depend on where the points lie: add --site W,H"
         )
@@ -103,7 +103,7 @@ def _on_site(map: "MapError | None", site: "Site | None") -> "MapError | None":
 
     from truthgap.model import MapError
 
-    if not (map and site):
+    if not (map and site and map.dim == site.dim):
         return map
     (part,) = site.parts()
     sides = part.factor.diagonal()

@@ -114,7 +114,7 @@ def _spanned(surveyed: FloatArray) -> int:
 def _mirrored() -> InputError:
     return InputError(
         "the map is a mirror image of the survey, or unrelated to it: check whether x and y are "
-        "swapped or an axis is reversed, and that the points are spread well beyond their errors"
+        "swapped or an axis is reversed; if not, add points, spread well beyond their errors"
     )
 
 

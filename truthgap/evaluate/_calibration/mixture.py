@@ -24,10 +24,10 @@ def round_mixture(vectors: FloatArray, *, differences: bool, independent: float)
     shares, fits = counts[counts > 0] / len(squares), []
     for count in range(2, _MOST_COMPONENTS + 1):
         start = np.geomspace(max(float(np.quantile(squares, 0.3)), floor), squares.max() / 4, count)
-        fit, *rest = _fitted(
+        fit, variances, weights = _fitted(
             means, shares, start / dim / (1 + differences), dim, differences, floor
         )
-        fits.append((count * math.log(independent) - independent * fit, *rest))
+        fits.append((count * math.log(independent) - independent * fit, variances, weights))
     _, variances, weights = min(fits, key=lambda fit: fit[0])
     return Mixture([Gaussian(math.sqrt(v * unit), dim=dim) for v in variances], weights)
 

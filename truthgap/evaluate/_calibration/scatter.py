@@ -61,7 +61,7 @@ def sigma_of(pieces: list[Piece], sample: FloatArray, axes: slice, *, heavy: boo
         total += variance
         below += (variance * (1 - df / chdtri(df, TAIL))) ** 2
         above += (variance * (df / chdtri(df, 1 - TAIL) - 1)) ** 2
-    return Estimate(*(math.sqrt(total + step) for step in (0, -(below**0.5), above**0.5)))
+    return Estimate(math.sqrt(total), math.sqrt(total - below**0.5), math.sqrt(total + above**0.5))
 
 
 def _ellipse(covariance: FloatArray) -> Ellipse:
