@@ -56,8 +56,12 @@ def worst_shift(
         start = min((sign * way for way in ways for sign in (1, -1)), key=relief)
         across = np.linalg.svd(start[np.newaxis])[2][1:]
         simplex = np.vstack([np.zeros(len(across)), 0.4 * np.eye(len(across))])
+
+        def turned(turn: FloatArray) -> float:
+            return relief(start + turn @ across)
+
         turn = fmin(
-            lambda turn: relief(start + turn @ across),
+            turned,
             simplex[0],
             initial_simplex=simplex,
             xtol=0.01,

@@ -129,5 +129,5 @@ class Needs:
         rows = fewest_rows(shortfalls, runs_at, self.power, start * (1 + squared) / (1 - squared))
         if rows is None:
             return Need(goal, None, f"{MOST_ROWS:,} points, the most rehearsed, are too few")
-        beyond = f"extrapolated from {MOST_ROWS:,} points, the most rehearsed"
+        beyond = f"extrapolated from {MOST_ROWS:,} points, the most rehearsed; a rough guide"
         return Need(goal, rows, beyond if rows > MOST_ROWS else None)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 FEWEST_ROWS, MOST_ROWS = 10, 30_000
-_ROUGH_STEPS, _FINE_STEPS = 12, 8
+_ROUGH_STEPS, _FINE_STEPS = 10, 4
 
 Shortfalls = Callable[[int, int], list[float]]
 """For so many rows and runs, each run's reach over the reach that its goal allows.
@@ -28,7 +28,7 @@ def fewest_rows(
         return max(float(np.quantile(found, level, method="inverted_cdf")), 0.1)
 
     rough = _settle(lambda rows: shortfall(rows, 6), start, _ROUGH_STEPS, 0.15)
-    return _settle(lambda rows: shortfall(rows, 1), rough or MOST_ROWS, _FINE_STEPS, 0.08)
+    return _settle(lambda rows: shortfall(rows, 1), rough or MOST_ROWS, _FINE_STEPS, 0.07)
 
 
 def _settle(shortfall: Callable[[int], float], rows: float, steps: int, near: float) -> int | None:
@@ -37,7 +37,7 @@ def _settle(shortfall: Callable[[int], float], rows: float, steps: int, near: fl
         tried = min(max(math.ceil(rows), FEWEST_ROWS), MOST_ROWS)
         ratio = shortfall(tried)
         rows = tried * ratio**2
-        if 1 - near / 2 <= ratio <= 1:  # Fewer rows might leave a quantile with no limit at all.
+        if 1 - near <= ratio <= 1:  # Fewer rows might leave a quantile with no limit at all.
             return tried
         if 1 < ratio <= 1 + near or (ratio > 1 and tried == MOST_ROWS):
             return math.ceil(min(rows, enough)) if math.isfinite(rows) else None

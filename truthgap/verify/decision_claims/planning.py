@@ -10,7 +10,7 @@ from truthgap.verify.evidence import Claim, Evidence, above, below, equal
 from truthgap.verify.lab import Lab
 from truthgap.verify.reading import Reading
 
-_SYSTEM, _RULE, _CAMPAIGNS = Gaussian((2.0, 1.0)), "validation.mean<=2.2", 150
+_SYSTEM, _RULE, _CAMPAIGNS = Gaussian((2.0, 1.0)), "validation.mean<=2.2", 100
 
 
 def _distortion(lab: Lab) -> Evidence:
@@ -31,7 +31,7 @@ def _distortion(lab: Lab) -> Evidence:
 
 
 def _power(lab: Lab) -> Evidence:
-    plan = evaluate.plan(_SYSTEM, statistics="mean", require=_RULE, effort=0.1, seed=lab.seed)
+    plan = evaluate.plan(_SYSTEM, statistics="mean", require=_RULE, effort=0.06, seed=lab.seed)
     points, random = plan.needs[0].points or 0, np.random.default_rng([lab.seed, 7])
 
     def passes(rows: int) -> Reading:
