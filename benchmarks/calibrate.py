@@ -1,5 +1,6 @@
 """`calibrate` on synthetic campaigns: bias, coverage, outliers, the whole chain, and speed."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -65,6 +66,20 @@ def of_control(runs):
         yield count, *map(figure, (bias, shares[3:].min(), *shares[:3]))
 
 
+def of_ellipses(runs):
+    random = np.random.default_rng(4)
+    for count, sigma in ((6, (1, 0.3)), (8, (1, 0.3)), (12, (1, 0.3)), (12, (0.3, 0.3, 1))):
+        accused = []
+        for _ in range(runs):
+            surveyed = random.uniform(0, (*SITE, 10)[: len(sigma)], (count, len(sigma)))
+            marked = random.normal(surveyed, sigma)
+            with suppress(InputError):
+                accused.append(
+                    bool(evaluate.calibrate(control=(surveyed, marked)).control.outliers)
+                )
+        yield count, str(sigma), figure(np.mean(accused))
+
+
 def of_chain(runs):
     random = np.random.default_rng(2)
     error = MapError((0.4, -0.3), scale=1.01, rotation_deg=0.5, origin=(30, 15))
@@ -102,6 +117,7 @@ def tables():
     return [
         Table("Repeated marks, 1,000 runs", marks, list(of_marks(1000))),
         Table("Control points, 1,000 runs", ("points", *terms, *outliers), list(of_control(1000))),
+        Table("Clean ellipses, 300 runs", ("points", "sigma", "accused"), list(of_ellipses(300))),
         Table("Real figure covered, 200 runs", chain, list(of_chain(200))),
         Table("Speed", ("synthetic input", "seconds"), list(of_speed())),
     ]

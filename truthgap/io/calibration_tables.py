@@ -157,6 +157,8 @@ class _Table:
 
     def _whole(self, positions: FloatArray) -> NDArray[np.bool_]:
         whole = np.asarray(~np.isnan(positions).any(axis=1))
+        if not whole.any():
+            raise self._ask("a coordinate is empty in every row")
         if gaps := int((~whole).sum()):
             self.steps.append(f"{self.sheet.name}: left out for an empty coordinate: {gaps:,}.")
         return whole

@@ -17,7 +17,7 @@ def round_mixture(vectors: FloatArray, *, differences: bool, independent: float)
     dim, squares = vectors.shape[1], np.square(vectors).sum(axis=1)
     unit = squares.mean()
     squares = squares / unit
-    floor = max(squares[squares > 0].min() / 12, 1e-8)  # Marks in whole pixels can tie exactly.
+    floor = np.clip(squares[squares > 0].min() / 12, 1e-8, 0.01)  # Marks in pixels can tie.
     bins = np.digitize(squares, np.geomspace(floor, squares.max(), _BINS))
     counts = np.bincount(bins)
     means = np.bincount(bins, squares)[counts > 0] / counts[counts > 0]

@@ -13,7 +13,7 @@ from scipy.special import fdtrc
 from truthgap.model import FloatArray, IntArray
 
 _LEVEL, _STARTS, _ENOUGH_ROWS = 0.01, 100, 500
-_DF_FOR_ELLIPSE = 10
+_DF_FOR_ELLIPSE, _LENIENCE = 10, 10
 
 
 def outlying(places: FloatArray, errors: FloatArray, resolution: float) -> NDArray[np.bool_]:
@@ -41,10 +41,12 @@ def outlying(places: FloatArray, errors: FloatArray, resolution: float) -> NDArr
             np.abs(miss @ np.linalg.pinv(squares[fit]) @ miss.mT).ravel() * (left - dim + 1) / dim
         )
         round = (miss @ miss.mT).ravel() * left / np.abs(squares[fit].trace(axis1=1, axis2=2))
-        chances = fdtrc(dim, left - dim + 1, oval), fdtrc(dim, left * dim, round)
+        if_oval, if_round = fdtrc(dim, left - dim + 1, oval), fdtrc(dim, left * dim, round)
+        # Hotelling's is weak with few points, yet must lend some support, lest an ellipse accuse.
+        if_round = np.where(left > dim + 1, np.maximum(if_round, if_oval / _LENIENCE), if_round)
         # A point that alone spans a direction cannot be checked by the others.
         checked = np.linalg.matrix_rank(sums[fit, :terms, :terms], hermitian=True) == terms
-        return np.where(checked, np.where(left >= _DF_FOR_ELLIPSE, *chances), 1.0)
+        return np.where(checked, np.where(left >= _DF_FOR_ELLIPSE, if_oval, if_round), 1.0)
 
     ways = [min(math.comb(count, min(k, 4)), 100 * count) for k in range(most, 0, -1)]
     if (failing := chance(np.arange(most), rows[-most:]) * ways < _LEVEL).any():
