@@ -289,3 +289,14 @@ def test_half_the_papers_error_on_public_logs():
     for spoil, share in ((marked, 0.5), (shifted, 0.2)):
         _, paper, ours = np.mean([scores(each, spoil, seeds=6) for each in logs().values()], axis=0)
         assert ours < share * paper
+
+
+def test_a_stretched_map_does_not_spoil_a_round_marking_error():
+    marking, error = StudentT(df=5, scale=0.5), MapError(scale=(1.1, 0.95))
+
+    def trial(seed):
+        true, marked, estimate, clean = campaign(Gaussian(1), marking, seed=seed)
+        result = evaluate.positions(marked + error.at(true), estimate, marking=marking, map=error)
+        return result, headline(clean)
+
+    assert_recovers(trial)

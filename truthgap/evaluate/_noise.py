@@ -32,14 +32,14 @@ class Noise:
         cls, marking: Distribution, matrix: FloatArray, sizes: FloatArray, marks: float
     ) -> "tuple[Noise, FloatArray]":
         """The noise in `matrix @ marking`, and the bias that goes with it."""
-        parts = [part.mapped(matrix, np.zeros(marking.dim)) for part in marking.parts()]
-        bias, first = parts[0].centres[0], parts[0].factor @ parts[0].factor.T
-        if len(parts) == 1 and len(parts[0].centres) == 1 and parts[0].df == math.inf:
-            return cls(first, sizes, marks, np.ones(1), np.ones(1)), bias
+        first, *others = marking.parts()
+        centre, factor = first.centres[0], matrix @ first.factor
+        if not others and len(first.centres) == 1 and first.df == math.inf:
+            return cls(factor @ factor.T, sizes, marks, np.ones(1), np.ones(1)), matrix @ centre
         scales, shares = [], []
-        for part in parts:
+        for part in marking.parts():
             variances = np.linalg.eigvalsh(part.factor @ part.factor.T)
-            if (part.centres != bias).any() or variances[-1] > 1.2 * variances[0]:
+            if (part.centres != centre).any() or variances[-1] > 1.2 * variances[0]:
                 raise InputError(
                     "the marking error must be a Gaussian, or else round about one centre, as a "
                     "Student t or a mixture of round errors is"
@@ -49,7 +49,8 @@ class Noise:
             scales.append(widths * math.sqrt(variances.mean()))
             shares.append(weights * part.weight)
         every = np.concatenate(scales), np.concatenate(shares)
-        return cls(np.eye(marking.dim), sizes, marks, *every), bias
+        stretch = np.square(matrix).sum() / marking.dim  # A map's axes differ too little to matter.
+        return cls(stretch * np.eye(marking.dim), sizes, marks, *every), matrix @ centre
 
     @property
     def power(self) -> float:

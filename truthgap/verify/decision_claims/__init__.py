@@ -1,5 +1,5 @@
 """What `calibrate`, `compare` and `plan` promise."""
 
-from truthgap.verify.decision_claims import comparison
+from truthgap.verify.decision_claims import calibration, comparison, planning
 
-CLAIMS = (*comparison.CLAIMS,)
+CLAIMS = (*calibration.CLAIMS, *comparison.CLAIMS, *planning.CLAIMS)
