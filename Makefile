@@ -20,6 +20,8 @@ bench: .venv/with-bench .venv/compiled
 
 figures: .venv/with-strategies .venv/compiled
 	$(BIN)/truthgap paper --out figures/paper
+	$(BIN)/truthgap compare examples/reference.csv examples/wifi.csv examples/ble.csv \
+		--marking sigma=0.5 --shift 0.4,-0.3 --plot figures/compare.png
 	for study in experiments/studies/*.toml; do $(BIN)/truthgap stress $$study --out figures/studies || exit; done
 
 $(BIN)/python:

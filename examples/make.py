@@ -42,6 +42,11 @@ def tables():
     places = xy(surveyed, "surveyed_") | xy(marked(surveyed), "map_")
     yield "control", {"point": np.arange(len(surveyed)) + 1} | places
 
+    spots, phone = random.uniform((0, 0), (60, 30), (400, 2)), np.arange(400) % 2
+    errors = random.normal(size=spots.shape) * np.array([1.0, 1.5])[phone, np.newaxis]
+    fixes = xy(marked(spots) - MAP_SHIFT, "true_") | xy(spots - errors, "est_")
+    yield "pairs", fixes | {"device": np.array(["new phone", "old phone"])[phone]}
+
 
 if __name__ == "__main__":
     for name, columns in tables():
