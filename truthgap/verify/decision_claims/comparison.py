@@ -12,7 +12,7 @@ from truthgap.verify.evidence import Claim, Evidence, above, below
 from truthgap.verify.lab import Lab
 from truthgap.verify.reading import Reading
 
-_CASES = {"200 independent points": (200, 0.0), "2,000 points, AR(1) at 0.9": (2000, 0.9)}
+_CASES = {"200 independent": (200, 0.0), "2,000 of AR(1) 0.9": (2000, 0.9)}
 _TRIALS_A_REPETITION, _FEWEST, _MOST = 50_000, 20, 2000
 
 

@@ -33,7 +33,7 @@ def _label_noise(lab: Lab) -> Evidence:
             ("sensitivity", real.sensitivity, ndtr(_APART - _THRESHOLD)),
             ("specificity", real.specificity, ndtr(_THRESHOLD)),
         ):
-            name = f"{figure}, {a:.0%} of positive and {b:.0%} of negative labels wrong"
+            name = f"{figure}, {a:.0%} and {b:.0%} wrong"
             # A refusal reads as 0, which fails.
             yield equal(name, Reading(found.value or 0.0, {name: found.se or 0.0}), true)
 
