@@ -63,6 +63,13 @@ def test_a_clash_is_refused(cli, truth, flag):
         assert "clashes with --truth-error" in result.stderr
 
 
+def test_a_filed_scale_goes_with_a_shift_length(answer, tmp_path):
+    io.write_truth_error(path := tmp_path / "map.toml", TruthError(map=MapError(scale=1.01)))
+    for command in (("evaluate", *LOGS), ("correct", "--validation=mean=3", "--site=30,20")):
+        filed = answer(*command, "--shift-length=0.5", "--truth-error", path)
+        assert filed["real"] == answer(*command, "--shift-length=0.5", "--scale=1.01")["real"]
+
+
 def test_a_map_alone_goes_with_a_marking(cli, tmp_path):
     cli("calibrate", CONTROL, "--map-only", "--out", path := tmp_path / "map.toml")
     said = cli("evaluate", *LOGS, "--truth-error", path, "--marking=sigma=0.4").stdout

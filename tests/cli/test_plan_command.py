@@ -13,7 +13,7 @@ def test_with_no_question_it_plans_for_precision(cli):
 
 def test_json_and_plot_of_heavy_tails_that_keep_their_size(cli, tmp_path):
     asked = ("--expected", "p95=4", "--tail-df", 5, "--require", "p95<=6", "--dim", 3)
-    output = cli("plan", *asked, *QUICK, "--json", "--plot", tmp_path / "plan.png").output
+    output = cli("plan", *asked, *QUICK, "--json", "--plot", tmp_path / "plan.png").stdout
     result = json.loads(output)
     assert result["tolerances"]["p95"]["expected"] == pytest.approx(4)
     assert result["chances"]["points"] == result["requirement"]["points"] >= 72

@@ -7,6 +7,9 @@ import sys
 import time
 
 import pytest
+from matplotlib.figure import Figure
+
+from truthgap.report._study_lines import _guides
 
 STUDY = """format = 1
 trials = 5000
@@ -152,3 +155,29 @@ def test_dask_gives_the_same_numbers_though_a_worker_is_killed(file, undisturbed
     busy.kill()
     assert run.wait(120) == 0
     assert (tmp_path / "s.csv").read_text() == undisturbed
+
+
+def test_statistics_go_on_to_another_plot_and_plots_left_out_are_named(cli, file, monkeypatch):
+    monkeypatch.setattr("truthgap.report.study.MOST_COLUMNS", 1)
+    monkeypatch.setattr("truthgap.report.study.MOST_PLOTS", 2)
+    file.write_text(STUDY.replace('["mean"]', '["mean", "median", "p95"]'))
+    said = cli("stress", file, "--out", file.parent, "--format", "svg").stderr
+    assert "Left out 1 more" in said
+    plots = [path.read_text(encoding="utf-8") for path in sorted(file.parent.glob("*.svg"))]
+    assert ["<!-- median -->" in plot for plot in plots] == [False, True]
+
+
+@pytest.mark.parametrize("name", ["s.checkpoint", "s.json", "s.csv", "s.md", "s-2.png"])
+def test_no_output_replaces_the_study(cli, file, name):
+    (file.parent / name).symlink_to(file)
+    result = cli("stress", file, "--out", file.parent)
+    assert (result.exit_code, file.read_text()) == (2, STUDY)
+    assert "would be overwritten" in result.stderr
+
+
+def test_a_share_that_is_zero_throughout_has_no_negative_axis():
+    panel = Figure().subplots()
+    panel.plot([1, 2], [0, 0])
+    _guides(panel, "no_answer", 4)
+    low, high = panel.get_ylim()
+    assert [tick for tick in panel.get_yticks() if low <= tick <= high] == [0, 1, 2, 3, 4, 5]

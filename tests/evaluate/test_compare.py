@@ -129,3 +129,24 @@ def test_the_command_ranks_files_by_name(cli, tmp_path):
     assert result["validation"]["ranking"] == result["real"]["ranking"] == ["ble.csv", "wifi.csv"]
     assert plot.stat().st_size
     assert cli("compare", *files[:2]).exit_code == 2
+
+
+def test_bounds_reverse_no_ranking():
+    random = np.random.default_rng(0)
+    true = random.uniform(0, 100, (400, 2))
+    worse, better = (true + random.normal(0, sigma, true.shape) for sigma in (1.2, 1))
+    for marking in (1.18, 2):
+        result = evaluate.compare(true, worse, better, marking=Gaussian(marking))
+        assert result.real.systems["B"]["mean"].value is None
+        assert (result.real.ranking, result.reversals) == (("B", "A"), ())
+
+
+def test_a_reversal_that_cannot_be_told_is_not_asserted():
+    random = np.random.default_rng(0)
+    true = random.uniform(0, 100, (30, 2))
+    errors = random.normal(0, 1, true.shape)
+    errors = np.vstack([errors[:15], -errors[:15]])
+    systems = true + errors + (0.2, 0), true + errors
+    result = evaluate.compare(true, *systems, shift=(-0.2, 0))
+    assert result.reversals == (("A", "B"),)
+    assert "may reverse a ranking" in repr(result)

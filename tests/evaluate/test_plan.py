@@ -146,3 +146,10 @@ def test_a_goal_out_of_reach_says_why(options, why):
 def test_bad_input_is_named(model, options, cause):
     with pytest.raises(InputError, match=cause):
         evaluate.plan(model, **options)
+
+
+def test_progress_counts_the_questions():
+    told = []
+    asked = {"precision": 0.3, "require": "mean<=3", "against": Gaussian(2), "statistics": "mean"}
+    evaluate.plan(Gaussian(1), **asked, effort=0.01, progress=lambda *step: told.append(step))
+    assert told == [(done, 4) for done in (1, 2, 3, 4)]

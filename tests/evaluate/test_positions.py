@@ -173,7 +173,41 @@ def test_a_swamped_system_gets_an_upper_bound(stated, cause):
         assert (figure.value, figure.low) == (None, 0)
         assert true < figure.high < math.inf
         assert cause in figure.reason
-    assert result.passed
+    assert result.passed == (stated == 1)  # A size that the data contradict proves nothing.
+
+
+@pytest.mark.parametrize("intervals", [True, False])
+@pytest.mark.parametrize("shift", [(0, 0), (1, 0)])
+def test_bounds_under_an_overstated_marking_hold_the_real_error(shift, intervals):
+    _, marked, estimate, clean = campaign(Gaussian(1, bias=-np.array(shift)), Gaussian(0.3))
+    options = {"marking": Gaussian(2), "shift": shift, "intervals": intervals}
+    result = evaluate.positions(marked + shift, estimate, **options)
+    for figure, true in zip(result.real.values(), headline(clean), strict=True):
+        assert figure.value is None
+        assert true < figure.high < 4 * true
+
+
+def test_a_shift_that_the_mean_error_does_not_show_is_owned_up_to():
+    errors = np.array([[1.5, 0], [-0.5, 0]] * 10)
+    result = evaluate.positions(np.zeros_like(errors), errors, shift_length=3)
+    assert "The mean error is 0.5 long, so even then a bias of 2.5 is left" in repr(result)
+
+
+@pytest.mark.parametrize("dim", [1, 3])
+def test_a_marking_of_the_wrong_dimension_is_told_what_to_write(dim):
+    with pytest.raises(InputError, match=rf"write Gaussian\(0.5, dim={dim}\)"):
+        evaluate.positions(np.zeros((9, dim)), np.ones((9, dim)), marking=Gaussian(0.5))
+
+
+def test_groups_report_progress_and_their_own_reasons():
+    _, marked, estimate, _ = campaign(Gaussian(1), Gaussian(0.3), count=300)
+    told = []
+    result = evaluate.positions(
+        marked, estimate, by=np.arange(300) < 20, progress=lambda *step: told.append(step)
+    )
+    assert told == [(1, 2), (2, 2)]
+    whole, groups, _ = result.tables()
+    assert ["72 independent" in str(table) for table in (whole, groups)] == [False, True]
 
 
 def test_doubt_about_the_marking_size_reaches_the_interval():
@@ -232,6 +266,7 @@ def test_requirements_are_judged_by_the_interval():
         ({"marking": Gaussian(1, dim=3)}, "3 dimensions"),
         ({"marking": Empirical([[0, 1], [1, 0]])}, "must be a Gaussian"),
         ({"shift": (1, 1), "shift_length": 2}, "not both"),
+        ({"map": MapError(scale=1e-20)}, "the map's scale"),
         ({"shift": (1, 1), "map": MapError((1, 1))}, "twice"),
         ({"max_bias": 1}, "length"),
         ({"marking_doubt": 0.1}, "needs a marking"),
@@ -300,3 +335,14 @@ def test_a_stretched_map_does_not_spoil_a_round_marking_error():
         return result, headline(clean)
 
     assert_recovers(trial)
+
+
+def test_a_long_log_spans_every_direction_although_it_is_thinned():
+    # Every fourth row is used to choose the directions, and those lean another way.
+    errors = np.random.default_rng(0).normal(0, 1, (60_000, 2))
+    errors[::4] += (0, 0.9)
+    errors += np.array([0.1, 0]) - errors.mean(axis=0)
+    found = evaluate.positions(np.zeros_like(errors), -errors, shift_length=1).real["mean"]
+    angles = np.linspace(0, 2 * np.pi, 72)
+    means = [np.hypot(*(errors - (np.cos(a), np.sin(a))).T).mean() for a in angles]
+    assert found.low < min(means) < max(means) < found.high

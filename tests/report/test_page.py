@@ -1,11 +1,13 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 
 from truthgap import Gaussian, evaluate
+from truthgap.model import Track
 from truthgap.report import page, page_plots
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -19,7 +21,7 @@ def scored(count, dim, size=1.0, **options):
 
 def drawn(plot, result):
     figure = Figure()
-    return plot(figure, page_plots.View.of(result, None)), figure.axes
+    return plot(figure, page_plots.View.of(result)), figure.axes
 
 
 @pytest.mark.parametrize(
@@ -66,3 +68,21 @@ def test_a_long_log_is_thinned_but_shows_its_worst_error():
     assert "4,000 of 50,000" in caption
     assert len(dots) < 5000
     assert dots.max() == pytest.approx(np.linalg.norm(result.errors, axis=1).max())
+
+
+def test_vertical_errors_of_a_table_are_drawn_over_the_site():
+    true = np.random.default_rng(0).uniform(0, (100, 50, 2), (40, 3))
+    names = [f"{side}_{axis}" for side in ("true", "est") for axis in "xyz"]
+    table = pd.DataFrame(np.hstack([true, true + 0.1]), columns=names)
+    axes = drawn(page_plots.site, evaluate.positions(table, axes="vertical"))[1][0]
+    dots = np.asarray(axes.collections[0].get_offsets())
+    assert np.sort(dots, axis=0) == pytest.approx(np.sort(true[:, :2], axis=0))
+
+
+def test_the_scored_axes_are_named_where_y_is_up():
+    true = np.random.default_rng(0).uniform(0, 100, (40, 3))
+    sides = (Track(each, name="poses", spatial=True, vertical=1) for each in (true, true + 0.1))
+    assert page_plots.View.of(evaluate.positions(*sides, axes="horizontal")).error_names == [
+        "x",
+        "z",
+    ]

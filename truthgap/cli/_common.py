@@ -78,6 +78,21 @@ def refusing_bad_input(command: Callable[P, None]) -> Callable[P, None]:
     return guarded
 
 
+def check_output(option: str, path: Path | None, endings: str, *inputs: Path | None) -> None:
+    """Refuse, before any work, a file that would replace an input or has none of these endings."""
+    from truthgap.io.output import keep_inputs
+    from truthgap.model import InputError
+
+    keep_inputs([path], inputs)
+    if path and path.suffix.lower() not in endings.split():
+        raise InputError(f"{option} {path}: the file's name must end in {endings.split()[0]}")
+
+
+def say_written(*paths: Path | None) -> None:
+    if any(paths):
+        print(f"Wrote {', '.join(str(path) for path in paths if path)}", file=sys.stderr)
+
+
 def check_plot(plot: Path | None, *inputs: Path | None) -> None:
     """Refuse, before any work, a plot that cannot be drawn or would replace an input."""
     if plot:
@@ -90,7 +105,10 @@ def check_plot(plot: Path | None, *inputs: Path | None) -> None:
 
 @contextmanager
 def progress_bar(label: str) -> "Iterator[Progress | None]":
-    """A callback that draws progress on standard error, when that is a terminal."""
+    """A callback that draws progress on standard error, when that is a terminal.
+
+    Until it is first called, the bar pulses.
+    """
     if not sys.stderr.isatty():
         yield None
         return

@@ -1,13 +1,13 @@
 """`truthgap calibrate`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from truthgap.cli._common import Json, Plot, check_plot, show
-from truthgap.cli._positions import AxesChoice, _roles
+from truthgap.cli._common import Json, Plot, check_output, check_plot, say_written, show
+from truthgap.cli._positions import AxesChoice
+from truthgap.cli._reading import parse_roles
 
 
 def calibrate(
@@ -45,17 +45,13 @@ def calibrate(
 ) -> None:
     """Measure the truth's own error."""
     from truthgap import evaluate, io
-    from truthgap.io.output import keep_inputs
-    from truthgap.model import InputError
 
     inputs = [*(files or ()), control]
     check_plot(plot, *inputs)
-    keep_inputs([out], inputs)
-    if out and out.suffix.lower() != ".toml":
-        raise InputError(f"--out {out}: the file's name must end in .toml")
+    check_output("--out", out, ".toml", *inputs)
     options: dict[str, Any] = {
         "control": control,
-        "columns": _roles("--columns", columns),
+        "columns": parse_roles("--columns", columns),
         "axes": axes and str(axes),
         "map_only": map_only,
     }
@@ -67,5 +63,4 @@ def calibrate(
 
         draw(result, plot)
     show(result, json=json, files=files, **options)
-    for path in filter(None, (out, plot)):
-        print(f"Wrote {path}", file=sys.stderr)
+    say_written(out, plot)

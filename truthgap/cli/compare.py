@@ -1,6 +1,5 @@
 """`truthgap compare`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +14,8 @@ from truthgap.cli._common import (
     Seed,
     Statistics,
     check_plot,
+    progress_bar,
+    say_written,
     show,
 )
 
@@ -63,15 +64,15 @@ def compare(
     reading, truth, scoring = _positions.understood(locals())
     names = names_of(estimates)
     check_plot(plot, reference, *estimates, truth_error)
-    pairs = reading.pairs(reference, *estimates, labels=(point_id,), sigma=truth.column)
     scoring |= {"point_id": point_id or None, "primary": primary}
-    named = dict(zip(names, pairs, strict=True))
-    result = evaluate.compare(named, **truth.keywords(len(pairs[0].axes)), **scoring)
+    with progress_bar("Comparing"):
+        pairs = reading.pairs(reference, *estimates, labels=(point_id,), sigma=truth.column)
+        named = dict(zip(names, pairs, strict=True))
+        result = evaluate.compare(named, **truth.keywords(len(pairs[0].axes)), **scoring)
     if plot:
         from truthgap.report.comparison import draw
 
         draw(result, plot)
     options = vars(reading) | vars(truth) | scoring
     show(result, json=json, reference=reference, estimates=estimates, **options)
-    if plot:
-        print(f"Wrote {plot}", file=sys.stderr)
+    say_written(plot)

@@ -8,7 +8,8 @@ import typer
 
 from truthgap.cli import _sizes
 from truthgap.cli._common import Json, show
-from truthgap.cli._positions import TruthErrorFile, filed_truth
+from truthgap.cli._positions import TruthErrorFile
+from truthgap.cli._truth import filed_truth
 
 if TYPE_CHECKING:
     from truthgap.model import MapError, Site

@@ -1,13 +1,23 @@
 """`truthgap evaluate`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from truthgap.cli import _positions, _sizes
-from truthgap.cli._common import DEFAULT_STATISTICS, Confidence, Json, Seed, Statistics, show
+from truthgap.cli._common import (
+    DEFAULT_STATISTICS,
+    Confidence,
+    Json,
+    Seed,
+    Statistics,
+    check_output,
+    progress_bar,
+    say_written,
+    show,
+)
+from truthgap.cli._truth import Truth
 
 
 def evaluate(
@@ -62,34 +72,30 @@ def evaluate(
 ) -> None:
     """Score your own positions, and take the truth's error out."""
     from truthgap.evaluate import positions
-    from truthgap.io.output import keep_inputs
-    from truthgap.model import InputError
 
     reading, truth, scoring = _positions.understood(locals())
     _check_requirements(require or [], truth, no_intervals)
     files = [reference] if estimate is None else [reference, estimate]
-    keep_inputs([report], [*files, truth_error])
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report {report}: the page's name must end in .html")
+    check_output("--report", report, ".html .htm", *files, truth_error)
 
-    (pairs,) = reading.pairs(*files, labels=(by, point_id), sigma=truth.column)
     scoring |= {"by": by or None, "point_id": point_id or None}
     scoring |= {"require": require or [], "intervals": not no_intervals}
-    result = positions(pairs, **truth.keywords(len(pairs.axes)), **scoring)
-    if report:
-        from truthgap.report import page
+    with progress_bar("Scoring") as progress:
+        (pairs,) = reading.pairs(*files, labels=(by, point_id), sigma=truth.column)
+        result = positions(pairs, **truth.keywords(len(pairs.axes)), **scoring, progress=progress)
+        if report:
+            from truthgap.report import page
 
-        title = " against ".join(path.name for path in reversed(files))
-        page.write(result, report, title=title, axes=pairs.axes)
+            title = " against ".join(path.name for path in reversed(files))
+            page.write(result, report, title=title)
     options = vars(reading) | vars(truth) | scoring
     show(result, json=json, reference=reference, estimate=estimate, **options)
-    if report:
-        print(f"Wrote {report}", file=sys.stderr)
+    say_written(report)
     if not result.passed:
         raise typer.Exit(1)
 
 
-def _check_requirements(texts: list[str], truth: _positions.Truth, no_intervals: bool) -> None:
+def _check_requirements(texts: list[str], truth: Truth, no_intervals: bool) -> None:
     from truthgap.evaluate import Requirement
     from truthgap.model import InputError
 

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from truthgap.cli import _positions, _sizes
-from truthgap.cli._common import Json, Seed, show
+from truthgap.cli._common import Json, Seed, progress_bar, show
+from truthgap.cli._reading import Reading
 
 
 class Format(StrEnum):
@@ -46,14 +47,16 @@ def paper(
     if data is None:
         if marking or columns:
             raise InputError("--marking and --columns go with --data PAIRS")
-        result = reproduce(seed=seed)
-        write(result, out, kind=format.value)
+        with progress_bar("Drawing"):
+            result = reproduce(seed=seed)
+            write(result, out, kind=format.value)
         show(result, json=json, seed=seed, out=out, format=format.value)
     else:
         added, seed = _sizes.parse_marking(marking, 2), checks.seed(seed)
-        (pairs,) = _positions.Reading(columns=columns, axes="horizontal").pairs(data)
-        own = on_pairs(pairs, name=data.name, marking=added, seed=seed)
-        write_own(own, data, out, kind=format.value)
+        with progress_bar("Drawing"):
+            (pairs,) = Reading(columns=columns, axes="horizontal").pairs(data)
+            own = on_pairs(pairs, name=data.name, marking=added, seed=seed)
+            write_own(own, data, out, kind=format.value)
         given = {"data": data, "columns": columns, "marking": marking}
         show(own, json=json, seed=seed, out=out, format=format.value, **given)
     print(f"Wrote the figures and tables. Start at {out / PAGE}", file=sys.stderr)

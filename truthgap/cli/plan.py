@@ -14,6 +14,8 @@ from truthgap.cli._common import (
     Statistics,
     check_plot,
     count,
+    progress_bar,
+    say_written,
     share,
     show,
 )
@@ -91,12 +93,14 @@ def plan(
         "confidence": confidence,
         "effort": effort,
     }
-    result = evaluate.plan(**inputs, seed=seed)
+    with progress_bar("Simulating campaigns") as progress:
+        result = evaluate.plan(**inputs, seed=seed, progress=progress)
     if plot:
         from truthgap.report.plan import draw
 
         draw(result, plot)
     show(result, json=json, seed=seed, **inputs)
+    say_written(plot)
 
 
 def _system(option: str, text: str | None, dim: int, df: float | None) -> "Distribution | None":

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from truthgap.cli._common import Json, Threads, progress_bar, show
+from truthgap.cli._common import Json, Threads, progress_bar, say_written, show
 
 
 def stress(
@@ -35,26 +35,28 @@ def stress(
     from truthgap.io import to_json
     from truthgap.io.output import keep_inputs, write_text
     from truthgap.report.canvas import picture_format
-    from truthgap.report.study import write_study
+    from truthgap.report.study import possible_files, write_study
     from truthgap.verify import read_study, study
 
     plan, kind = read_study(file), picture_format(f"plot.{format}")
     plan = plan if seed is None else replace(plan, seed=seed)
-    keep_inputs([out / f"{file.stem}.{ending}" for ending in ("csv", "json", "md", kind)], [file])
+    record, checkpoint = out / f"{file.stem}.json", out / f"{file.stem}.checkpoint"
+    keep_inputs([record, checkpoint, *possible_files(out / file.stem, kind)], [file])
     print(f"{_cells(len(plan.cells))}, {plan.total_trials:,} trials in all.", file=sys.stderr)
-    checkpoint = out / f"{file.stem}.checkpoint"
     with _executor(scheduler) as executor, progress_bar("Cells") as progress:
         result = study(
             plan, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
         )
     if result.resumed_cells:
         print(f"{_cells(result.resumed_cells)} came from the stopped run.", file=sys.stderr)
-    record = out / f"{file.stem}.json"
     write_text(record, to_json(result, seed=plan.seed, inputs={"file": file}))
-    written = [record, *write_study(result, out / file.stem, kind)]
+    with progress_bar("Plots") as progress:
+        written, undrawn = write_study(result, out / file.stem, kind, progress)
     checkpoint.unlink()
     show(result, json=json, seed=plan.seed, file=file)
-    print(f"Wrote {', '.join(map(str, written))}", file=sys.stderr)
+    say_written(record, *written)
+    if undrawn:
+        print(f"Left out {undrawn:,} more of the plots; the CSV has every figure.", file=sys.stderr)
 
 
 def _cells(count: int) -> str:

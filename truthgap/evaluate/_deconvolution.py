@@ -88,8 +88,8 @@ def _fits(
     terms = np.column_stack([(radii - grid.start) ** 2 / (-2 * variance), 2 * along, waves])
     coefficients = np.ones(1)
     for looseness in _LOOSENESS:
-        prior = np.r_[0.01, np.full(_WAVES + 1, looseness**-2) if looseness else []]
-        start = np.pad(coefficients, (0, len(prior) - len(coefficients)))
+        prior = np.append(0.01, np.full(_WAVES + 1, looseness**-2) if looseness else [])
+        start = np.append(coefficients, np.zeros(len(prior) - len(coefficients)))
         coefficients, fit = _most_likely(base, terms[:, : len(prior)], prior, blur, counts, start)
         yield fit
 

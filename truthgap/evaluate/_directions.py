@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from truthgap.evaluate._log import Log
 from truthgap.evaluate._noise import lengths
 from truthgap.model import FloatArray, InputError, MapError, Statistic, TruthError, checks
 
-_TURNS, _ENOUGH_ROWS = 13, 4096
+_TURNS, _ENOUGH_ROWS = 13, 16_384
 
 
 def possible(
@@ -18,11 +19,11 @@ def possible(
     truth: TruthError,
     shift_length: float | None,
     max_bias: float | None,
-    statistics: Sequence[Statistic] | None,
+    statistics: Sequence[Statistic],
 ) -> tuple[list[TruthError], list[str]]:
     """The likeliest truth error first, then others that the intervals must span; and why.
 
-    The others are each statistic's best and worst or, with no statistics, all directions.
+    The others make each statistic, or its difference between two logs, least and greatest.
     """
     if shift_length is None:
         if max_bias is not None:
@@ -37,9 +38,13 @@ def possible(
     span = "every direction" + (
         "" if bound is None else f" that leaves a bias of at most {bound:g}"
     )
-    return _shifted(logs, truth, length, bound, statistics), [
+    truths, offset = _shifted(logs, truth, length, bound, statistics)
+    spanned = f"; the real error's intervals span {span}" * logs[0].intervals
+    return truths, [
         "The shift's direction is that of the mean error. This assumes an unbiased system, and is "
-        f"the best case; the real error's intervals span {span}."
+        f"the best case{spanned}.",
+        f"The mean error is {offset:.3g} long, so even then a bias of {abs(offset - length):.3g} "
+        "is left in the real error.",
     ]
 
 
@@ -48,8 +53,9 @@ def _shifted(
     truth: TruthError,
     length: float,
     max_bias: float | None,
-    statistics: Sequence[Statistic] | None,
-) -> list[TruthError]:
+    statistics: Sequence[Statistic],
+) -> tuple[list[TruthError], float]:
+    """Also the length of the mean error."""
     log, errors = logs[0], [each.blurred(truth)[0] for each in logs]
     mean = np.mean([each.mean(axis=0) for each in errors], axis=0)
     offset, widest = math.hypot(*mean), math.pi
@@ -58,13 +64,20 @@ def _shifted(
     ways = length * _cone(mean / offset if offset else np.eye(log.dim)[0], widest)
     if not log.intervals:
         ways = ways[:1]
-    elif statistics:
-        some = errors[0][:: len(errors[0]) // _ENOUGH_ROWS + 1]
-        left = np.sort(lengths(some - ways[:, np.newaxis]))
-        figures = np.array([statistic.of_sorted(left) for statistic in statistics])
+    else:
+        own = [_figures(each, ways, statistics) for each in errors]
+        figures = np.vstack([*own, *(a - b for a, b in combinations(own, 2))])
         ways = ways[sorted({0, *figures.argmin(axis=1), *figures.argmax(axis=1)})]
     known = (truth.map or MapError(dim=log.dim)).describe()
-    return [replace(truth, map=MapError(**known | {"shift": shift})) for shift in ways]
+    return [replace(truth, map=MapError(**known | {"shift": shift})) for shift in ways], offset
+
+
+def _figures(errors: FloatArray, ways: FloatArray, statistics: Sequence[Statistic]) -> FloatArray:
+    """[statistic, way], with each of these shifts taken out."""
+    some = errors[:: len(errors) // _ENOUGH_ROWS + 1]
+    some = some + (errors.mean(axis=0) - some.mean(axis=0))  # The mean decides most of it.
+    left = np.sort(lengths(some - ways[:, np.newaxis]))
+    return np.array([statistic.of_sorted(left) for statistic in statistics])
 
 
 def _margin(log: Log, errors: FloatArray) -> float:

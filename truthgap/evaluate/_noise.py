@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import exprel, i0e
@@ -12,6 +13,7 @@ from truthgap.model import Distribution, FloatArray, InputError
 
 _ROUND_ENOUGH = 1.02  # the ratio of variances
 _ROUNDED_ROWS = 16_000  # copies of the rows in all, over which added noise averages out
+_triangle = lru_cache(maxsize=8)(np.triu_indices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +84,14 @@ class Noise:
     def blur(self, sigma: float, radii: FloatArray, widths: FloatArray) -> FloatArray:
         """[j, k]: the chance that a real error of `radii[k]` is seen in bin j, in round noise."""
         dim, seen = len(self.covariance), radii[:, np.newaxis]
-        chances = np.zeros((len(radii), len(radii)))
+        chances, kernel = np.zeros((2, len(radii), len(radii)))
+        j, k = _triangle(len(radii))  # The kernel is symmetric, and Bessel functions are dear.
+        products, squares = radii[j] * radii[k], (radii[j] - radii[k]) ** 2
         for scale, share in zip(self.scales, self.shares, strict=True):
             variance = max(sigma * scale, 1e-3 * widths[0]) ** 2
-            density = seen ** (dim - 1) * _OVER_DIRECTIONS[dim](seen * radii / variance)
-            density *= np.exp(np.maximum((seen - radii) ** 2 / (-2 * variance), -200))
-            density *= widths[:, np.newaxis]
+            falling = np.exp(np.maximum(squares / (-2 * variance), -200))
+            kernel[j, k] = kernel[k, j] = _OVER_DIRECTIONS[dim](products / variance) * falling
+            density = kernel * (seen ** (dim - 1) * widths[:, np.newaxis])
             chances += share * density / density.sum(axis=0)
         return chances
 

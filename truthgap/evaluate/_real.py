@@ -16,7 +16,8 @@ _FAINTEST = 0.04  # of the noise's power: below a fifth of its size no shape can
 _SWAMPED = "the real error cannot be resolved, as the marking error could explain all that is seen"
 _OVERSTATED = (
     "the real error cannot be resolved: the errors are smaller than the stated marking error alone "
-    "would make them, so it is overstated, or the estimate shares it"
+    "would make them. If that is overstated, the uncorrected bounds shown here hold; if the "
+    "estimate shares it, none do"
 )
 
 
@@ -28,8 +29,10 @@ def real_figures(
     truth = as_it_acts(log, truth)
     errors, noise = log.blurred(truth)
     if noise and (reason := swamped(errors, noise, truth.marking_doubt, log.confidence)):
-        rms = _most_rms(log, errors, noise, truth.marking_doubt)
-        return {s.name: _bound(log, s, rms, reason) for s in statistics}, None, np.empty(0)
+        # A size that the data contradict says nothing of how much to take out.
+        doubt = math.inf if reason == _OVERSTATED else truth.marking_doubt
+        rms, plain = _most_rms(log, errors, noise, doubt), log.real(errors, None)
+        return {s.name: _bound(plain, s, rms, reason) for s in statistics}, None, np.empty(0)
     sample, others = log.real(errors, noise), truth.alternatives(log.confidence) * log.intervals
     values = [real_values(log, end, statistics) for ends in others for end in ends]
     doubts = np.reshape(values, (len(others), 2, len(statistics)))
@@ -83,13 +86,13 @@ def _most_rms(log: Log, errors: FloatArray, noise: Noise, doubt: float) -> float
     return math.sqrt(excess + reach) + floors
 
 
-def _bound(log: Log, statistic: Statistic, rms: float, reason: str) -> Estimate:
+def _bound(plain: Sample, statistic: Statistic, rms: float, reason: str) -> Estimate:
     """Markov's inequality turns a limit on the rms into one on any statistic."""
     if statistic.kind == "within":
         least = 1 - (rms / statistic.radius) ** 2 if statistic.radius > rms else 0.0
         return Estimate(None, least, 1.0, reason=reason)
     most = rms / math.sqrt(1 - statistic.level) if statistic.kind == "quantile" else rms
-    return Estimate(None, 0.0, min(most, log.validation.estimate(statistic).high), reason=reason)
+    return Estimate(None, 0.0, min(most, plain.estimate(statistic).high), reason=reason)
 
 
 def spanning(best: Estimate, others: Sequence[Estimate]) -> Estimate:

@@ -64,12 +64,15 @@ def standing(
     wanted: Sequence[Statistic],
     primary: Statistic,
     confidence: float,
+    order: Sequence[str],
 ) -> Standing:
+    """`order` has the systems' names, and settles ties."""
     sign = -1 if primary.kind == "within" else 1  # the larger share is the better
 
     def badness(name: str) -> float:
-        figure = scored[name].figures[primary.name]
-        return sign * _middle(figure)
+        """Errors too small to resolve come first, in the order given: bounds rank nothing."""
+        value = scored[name].figures[primary.name].value
+        return -math.inf if value is None else sign * value
 
     found = {
         names: _differences(p, scored[names[0]], scored[names[1]], wanted)
@@ -83,7 +86,7 @@ def standing(
         verdict = verdict if p < 1 - confidence else "cannot tell"
         contrasts.append(Contrast(system, against, difference, p, verdict))
     systems = {name: each.figures for name, each in scored.items()}
-    return Standing(tuple(sorted(scored, key=badness)), systems, tuple(contrasts))
+    return Standing(tuple(sorted(order, key=badness)), systems, tuple(contrasts))
 
 
 def _differences(

@@ -33,12 +33,22 @@ def stated(
         map=next(iter(maps), None),
         marking_doubt=marking_doubt or truth.marking_doubt,
     )
+    for scale in truth.map.scale if truth.map else ():  # Beyond these it cannot be undone.
+        checks.number("the map's scale (1.01 is 1% too large)", scale, 1e-6, 1e6)
     if truth.dim not in (None, log.dim):
         raise InputError(
             f"the truth's error has {truth.dim} dimensions, but the {log.pairs.axes_name} error "
-            f"is scored on {log.dim}; state it for those axes (dim={log.dim}), or choose others"
+            f"is scored on {log.dim}; {_remedy(log.dim, marking, map)}"
         )
     return truth
+
+
+def _remedy(dim: int, marking: Distribution | None, map: MapError | None) -> str:
+    if isinstance(marking, Gaussian) and marking == Gaussian(marking.sigma[0], dim=marking.dim):
+        return f"write Gaussian({marking.sigma[0]:g}, dim={dim}), or score other axes"
+    if marking or map:
+        return f"state it for those axes (dim={dim}), or score others"
+    return "calibrate and score on the same axes (--axes)"
 
 
 def in_words(log: Log, truth: TruthError) -> Iterator[str]:

@@ -5,7 +5,8 @@ grid's coarseness cancels, and the figure tends to the sample's as the marking e
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,14 +36,18 @@ class _Histogram:
 
     def quantiles(self, levels: FloatArray) -> FloatArray:
         """Averaged over one row's worth of levels, which for a sample gives Hazen's."""
+        half = 0.5 / self.count
+        around = np.add.outer(levels.clip(half, 1 - half), _WINDOW / self.count)
+        return np.asarray(np.interp(around, *self._cumulative).mean(axis=-1))
+
+    @cached_property
+    def _cumulative(self) -> tuple[FloatArray, FloatArray]:
         beyond = np.sort(self.left_out)
         points = np.unique(np.concatenate([self.edges.ravel(), beyond]))
         below = beyond.searchsorted(points, "right") / self.count
         for edges, shares in zip(self.edges, self.shares, strict=True):
-            below += np.interp(points, edges, np.r_[0, shares.cumsum()])
-        half = 0.5 / self.count
-        around = np.add.outer(levels.clip(half, 1 - half), _WINDOW / self.count)
-        return np.asarray(np.interp(around, below, points).mean(axis=-1))
+            below += np.interp(points, edges, np.append(0, shares.cumsum()))
+        return below, points
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,8 +63,16 @@ class Unblurred(Sample):
     counts: FloatArray
     weights: FloatArray
     fits: list[Fit]
+    # An interval asks for each of these several times.
+    _values: dict[Statistic, float] = field(default_factory=dict)
+    _influences: dict[Statistic, list[FloatArray]] = field(default_factory=dict)
 
     def value(self, statistic: Statistic) -> float:
+        if statistic not in self._values:
+            self._values[statistic] = self._corrected(statistic)
+        return self._values[statistic]
+
+    def _corrected(self, statistic: Statistic) -> float:
         seen = self.plain.value(statistic)
         if statistic.kind == "quantile":
             return max(seen + float(self._moved(np.array(statistic.level))), 0.0)
@@ -76,9 +89,9 @@ class Unblurred(Sample):
     def terms(self, statistic: Statistic) -> FloatArray:
         """Each row's influence, through its own posterior and through the fit."""
         h, seen = self._on_grid(statistic), super().terms(statistic)
-        own, through_fit, _ = self._influences(h)
-        by_cell = np.r_[self.weights @ (own + through_fit), 0]
-        within_bin = seen - np.r_[h.ravel(), 0][self.bin_of_row]
+        own, through_fit, _ = self._influence(statistic)
+        by_cell = np.append(self.weights @ (own + through_fit), 0)
+        within_bin = seen - np.append(h, 0)[self.bin_of_row]
         return np.asarray(by_cell[self.cell_of_row].mean(axis=0) + within_bin)
 
     def spread(self, statistic: Statistic, terms: FloatArray) -> Spread:
@@ -93,7 +106,7 @@ class Unblurred(Sample):
 
     def smoothing(self, statistic: Statistic) -> float:
         """The standard error that stands for the priors' bias, and for their disagreement."""
-        own, _, of_prior = self._influences(self._on_grid(statistic))
+        own, _, of_prior = self._influence(statistic)
         answers = own @ self.counts / self.counts.sum()
         between = self.weights @ (answers - self.weights @ answers) ** 2
         return math.sqrt(between + _ROUGHNESS * self.weights @ of_prior)
@@ -120,9 +133,12 @@ class Unblurred(Sample):
             return ((low + high) / 2) ** (1 if statistic.kind == "mean" else 2)
         return np.asarray(((self.cut(statistic) - low) / (high - low)).clip(0, 1))
 
-    def _influences(self, h: FloatArray) -> list[FloatArray]:
-        each = (fit.influence(self.counts, h[self.cell_offsets]) for fit in self.fits)
-        return list(map(np.array, zip(*each, strict=True)))
+    def _influence(self, statistic: Statistic) -> list[FloatArray]:
+        if statistic not in self._influences:
+            h = self._on_grid(statistic)[self.cell_offsets]
+            each = (fit.influence(self.counts, h) for fit in self.fits)
+            self._influences[statistic] = list(map(np.array, zip(*each, strict=True)))
+        return self._influences[statistic]
 
 
 def unblur(
@@ -148,9 +164,9 @@ def unblur(
     tally = np.bincount(keys.ravel(), minlength=len(level_sigmas) * size + 1)[:-1] / keys.size
     cells = np.flatnonzero(tally)
     levels, cell_offsets, cell_bins = np.unravel_index(cells, (len(level_sigmas), len(steps), bins))
-    blur = np.empty((len(cells), bins))
+    blur, radii = np.empty((len(cells), bins)), grid.radii
     for level in np.unique(levels):
-        of_level = noise.blur(level_sigmas[level], grid.radii, np.diff(edges))
+        of_level = noise.blur(level_sigmas[level], radii, np.diff(edges))
         blur[levels == level] = of_level[cell_bins[levels == level]]
     counts = tally[cells] * min(noise.marks, count)  # Rows that share a mark say less.
     weights, fits = deconvolve(grid, dim, blur, counts, variance)

@@ -1,7 +1,7 @@
 """`compare`: is one system really better than another?"""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -77,14 +77,16 @@ def compare(
     logs, shared = on_common_ground(whole)
     log = next(iter(logs.values()))
     truth = stated(log, truth_error, marking, marking_doubt, shift, map)
-    truths, assumed = possible(list(logs.values()), truth, shift_length, max_bias, None)
+    truths, assumed = possible(list(logs.values()), truth, shift_length, max_bias, wanted)
     paired = {names: Paired(*(logs[n] for n in names)) for names in itertools.combinations(logs, 2)}
 
-    def ranked(scored: Mapping[str, Scored]) -> Standing:
-        return standing(scored, paired, wanted, first, log.confidence)
+    def ranked(scored: Mapping[str, Scored], order: Sequence[str]) -> Standing:
+        return standing(scored, paired, wanted, first, log.confidence, order)
 
-    validation = ranked({name: seen(each, wanted) for name, each in logs.items()})
-    real = ranked({n: corrected(e, truths, wanted) for n, e in logs.items()}) if truths else None
+    validation, real = ranked({n: seen(e, wanted) for n, e in logs.items()}, list(logs)), None
+    if truths:
+        fixed = {name: corrected(each, truths, wanted) for name, each in logs.items()}
+        real = ranked(fixed, validation.ranking)
     steps = [step for name, each in whole.items() for step in _done(name, each)]
     steps += [shared, *(in_words(log, truths[0]) if truths else ()), *assumed]
     return Comparison(

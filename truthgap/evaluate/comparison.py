@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from truthgap.model import Estimate, Figures, InputError, Result, Table
+from truthgap.model.estimate import reasons_in
 
 Verdict = Literal["better", "worse", "cannot tell"]
 
@@ -85,19 +86,19 @@ class Comparison(Result):
                 yield f"Cannot tell {c.system} from {c.against} by the {figure} ({p})."
             else:
                 yield f"{c.system} is {c.verdict} than {c.against} by the {figure} ({p})."
+        told = [{c.system, c.against} for c in self.contrasts if c.verdict != "cannot tell"]
         for better, worse in self.reversals:
-            yield f"The truth's error reverses a ranking: it puts {worse} ahead of {better}."
+            does = "reverses" if {better, worse} in told else "may reverse"
+            yield f"The truth's error {does} a ranking: it puts {worse} ahead of {better}."
         yield (
             f"In brackets: {100 * self.confidence:g}% intervals, each taken alone. Verdicts rest "
             "on one statistic, and are Holm-adjusted over the pairs of systems."
         )
-        figures = [
+        yield from reasons_in(
             figures
             for standing in self.standings.values()
             for figures in (*standing.systems.values(), *(c.difference for c in standing.contrasts))
-        ]
-        reasons = dict.fromkeys(e.reason for each in figures for e in each.values())
-        yield from (f"Note: {reason}." for reason in reasons if reason)
+        )
 
 
 def names_of(estimates: Sequence[Any]) -> list[str]:

@@ -7,6 +7,7 @@ from truthgap.evaluate._log import Log
 from truthgap.evaluate.requirement import Requirement
 from truthgap.inference import Sample
 from truthgap.model import Estimate, Figures, FloatArray, Result, Table, TruthError
+from truthgap.model.estimate import reasons_in
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -49,7 +50,12 @@ class Evaluation(Result):
     @property
     def sites(self) -> FloatArray:
         """Each pair's reference position."""
-        return self._log.pairs.reference[self._log.rows]
+        return self._log.pairs.sites[self._log.rows]
+
+    @property
+    def scored_axes(self) -> tuple[int, ...]:
+        """Which of the paired coordinates the columns of `errors` are."""
+        return self._log.pairs.axes
 
     @property
     def time(self) -> FloatArray | None:
@@ -63,7 +69,8 @@ class Evaluation(Result):
     def tables(self) -> list[Table]:
         worth = "" if self.effective_n is None else f", worth {self.effective_n:,.0f} independent"
         unit = f" ({self.unit})" if self.unit else ""
-        title = f"{self.axes[0].upper()}{self.axes[1:]} error{unit}: {self.n_pairs:,} pairs{worth}"
+        pairs = f"{self.n_pairs:,} pair{'s' * (self.n_pairs > 1)}"
+        title = f"{self.axes[0].upper()}{self.axes[1:]} error{unit}: {pairs}{worth}"
         columns = ("statistic", *self._columns())
         tables = [Table(title, columns, list(self._rows()), list(self._notes()))]
         if self.groups:
@@ -72,7 +79,11 @@ class Evaluation(Result):
                 for name, group in self.groups.items()
                 for row in group._rows()
             ]
-            tables.append(Table(f"By {self.by}", (str(self.by), "pairs", "worth", *columns), rows))
+            said = self._reasons()
+            reasons = (r for group in self.groups.values() for r in group._reasons())
+            notes = [reason for reason in dict.fromkeys(reasons) if reason not in said]
+            heads = (str(self.by), "pairs", "worth", *columns)
+            tables.append(Table(f"By {self.by}", heads, rows, notes))
         if self.requirements:
             verdicts = [(str(each), each.figure, each.verdict) for each in self.requirements]
             tables.append(Table("Requirements", ("requirement", "figure", "verdict"), verdicts))
@@ -93,8 +104,10 @@ class Evaluation(Result):
             yield "floor hit rate", self.floor_hit_rate, *[None] * (len(columns) - 1)
 
     def _notes(self) -> Iterator[str]:
-        if self.effective_n is not None:
+        if self.effective_n is not None and self.n_pairs > 1:
             yield f"In brackets: {100 * self.confidence:g}% intervals."
         yield f"Bias, truth minus estimate: {'; '.join(map(str, self.bias))}."
-        reasons = (e.reason for column in self._columns().values() for e in column.values())
-        yield from (f"Note: {reason}." for reason in dict.fromkeys(reasons) if reason)
+        yield from self._reasons()
+
+    def _reasons(self) -> list[str]:
+        return reasons_in(self._columns().values())

@@ -87,11 +87,15 @@ def _angles(points: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def _towards(start: FloatArray, end: FloatArray) -> NDArray[np.complex128]:
     """The way along the ground from `start` to `end`, as east + i north."""
-    latitude, longitude = _angles(start)
-    x, y, z = (end[:, :3] - start[:, :3]).T
-    level = (x + 1j * y) * np.exp(-1j * longitude)  # away from the Earth's axis + i east
-    upright = (level.real + 1j * z) * np.exp(-1j * latitude)  # up + i north
-    flat = level.imag + 1j * upright.imag
-    length = np.abs(flat)
-    arc = _RADIUS * np.arctan2(length, _RADIUS + upright.real)
-    return np.asarray(flat * np.divide(arc, length, out=np.ones_like(arc), where=length > 0))
+    x, y, z = start.T[:3]
+    x = np.where((x == 0) & (y == 0), 1e-9, x)  # At a pole, any meridian will do.
+    radius = np.sqrt(x * x + y * y)
+    slant = np.sqrt((_SQUASH * radius) ** 2 + z * z)
+    cos, sin = _SQUASH * radius / slant, z / slant  # of the latitude
+    dx, dy, dz = (end[:, axis] - start[:, axis] for axis in range(3))
+    outward, east = (x * dx + y * dy) / radius, (x * dy - y * dx) / radius
+    up, north = cos * outward + sin * dz, cos * dz - sin * outward
+    length = np.sqrt(east * east + north * north)
+    arc = _RADIUS * np.arctan2(length, _RADIUS + up)
+    stretch = np.divide(arc, length, out=np.ones_like(arc), where=length > 0)
+    return np.asarray((east + 1j * north) * stretch)

@@ -12,6 +12,7 @@ from truthgap.evaluate.tracks import stamps
 from truthgap.model import FloatArray, InputError, Track, checks
 
 _SAMPLE = 300
+_LEAST_GAIN = 2.5
 
 
 def check_axes(reference: FloatArray, estimate: FloatArray, kind: str) -> None:
@@ -31,11 +32,10 @@ def check_axes(reference: FloatArray, estimate: FloatArray, kind: str) -> None:
     tried = [(cause, _residuals(reference, estimate @ change, fit)) for cause, change in changes]
     best = min(_size(residuals) for _, residuals in tried)
     cause, residuals = next(one for one in tried if _size(one[1]) <= 1.2 * best)  # the simplest
-    after = _size(residuals)
-    if (
-        after * _beyond_chance(reference, residuals) >= min(before, 2 * spread)
-        or after > spread / 2
-    ):
+    after, bar = _size(residuals), min(before, 2 * spread)
+    if after > spread / 2 or after * _LEAST_GAIN >= bar:  # which spares the dearer test
+        return
+    if after * _beyond_chance(reference, residuals) >= bar:
         return
     if turns:
         cause = f"swapped or mirrored axes, which {kind} alignment cannot undo"
@@ -125,7 +125,7 @@ def _beyond_chance(reference: FloatArray, residuals: FloatArray) -> float:
     rough = _size(residuals - residuals[apart.argmin(axis=1)]) / size if size else 0.0
     alike = max(1 - rough**2 / 2, 0)  # the correlation between neighbours
     effective = max(points * (1 - alike) / (1 + alike), min(points, 11))
-    return float(max(2.5, 1e8 ** (1 / (0.75 * effective - 2))))
+    return float(max(_LEAST_GAIN, 1e8 ** (1 / (0.75 * effective - 2))))
 
 
 def _changes(dim: int) -> Iterator[tuple[str, FloatArray]]:

@@ -81,13 +81,15 @@ def pair(
         for track in (truth, system)
         for reason, count in track.dropped.items()
     }
+    truths = _columns(marked, kept)
     return Pairs(
-        _columns(marked, kept),
+        truths,
         _columns(estimated, kept),
         axes=scored,
         axes_name=axes_name,
         marks=match.marks,
         along=along,
+        sites=marked if axes_name == "vertical" else truths,
         unit="m" if truth.geographic else None,
         dropped={why: count for why, count in (dropped | match.dropped).items() if count},
         steps=tuple(dict.fromkeys(steps)),

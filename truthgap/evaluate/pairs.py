@@ -20,6 +20,7 @@ class Pairs:
     axes_name: str  # horizontal, vertical, 1D, 2D or 3D
     marks: int  # the reference's rows that went into these: fewer than n if pairs share them
     along: FloatArray  # where each pair lies on the reference: its time, or else its row
+    sites: FloatArray  # the reference, with its horizontal place even if only heights are kept
     unit: str | None = None  # "m" where it is known
     time: FloatArray | None = None  # seconds, not necessarily in order
     marking_scale: FloatArray | None = None  # what interpolation does to a mark's sigma, or else:

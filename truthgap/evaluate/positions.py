@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from truthgap._threads import serial_blas
+from truthgap._threads import Progress, serial_blas
 from truthgap.evaluate._by_paper import by_paper
 from truthgap.evaluate._directions import possible
 from truthgap.evaluate._log import Log, numbered
@@ -56,6 +56,7 @@ def positions(
     confidence: float = CONFIDENCE,
     quantile_method: str = "hazen",
     seed: int = 0,
+    progress: Progress | None = None,
 ) -> Evaluation:
     """Score estimated positions against a reference, and take the reference's own error out.
 
@@ -66,6 +67,7 @@ def positions(
     The marking error is `marking` or `marking_sigma`, within a factor 1 + `marking_doubt`. The map
     error is a `shift`, a `map`, or a `shift_length` along the mean error; then the intervals span
     every direction that leaves the system a bias of at most `max_bias`. `truth_error` holds both.
+    `progress` is told how many of the groups are done.
     """
     texts = [require] if isinstance(require, str) else require
     requirements = [Requirement.parse(text) for text in texts]
@@ -88,26 +90,33 @@ def positions(
     )
     truth = stated(log, truth_error, marking, marking_doubt, shift, map)
     truths, assumed = possible([log], truth, shift_length, max_bias, wanted)
-    result = _scored(log, truths, wanted)
+    parts = [] if by is None else list(_split(log, by if isinstance(by, str) else "by"))
     if not truths and any(each.error == "real" for each in requirements):
         raise InputError(
             "a requirement on the real error needs the truth's error; state that, "
             "or put the requirement on the validation error"
         )
+    result = _scored(log, truths, wanted)
     steps = [*log.pairs.steps, log.alignment().sentence]
     if log.penalties is not None:
         steps.append(f"Added {log.floor_penalty:g} to an error for each floor that it misses by.")
     steps += [*(in_words(log, truths[0]) if truths else ()), *assumed]
-    name = by if isinstance(by, str) else "by"
+    method = log.quantile_method
+    definition = "the Hazen" if method == "hazen" else f"NumPy's {method}"
+    groups = {}
+    for label, part in parts:
+        groups[label] = _scored(part, truths, wanted)
+        if progress:
+            progress(len(groups), len(parts))
     return replace(
         result,
         requirements=tuple(
             each.judged(getattr(result, each.error)[each.statistic.name]) for each in requirements
         ),
         by=None if by is None else by if isinstance(by, str) else "group",
-        groups={} if by is None else {k: _scored(g, truths, wanted) for k, g in _split(log, name)},
+        groups=groups,
         dropped=log.pairs.dropped,
-        steps=(*steps, f"Quantiles follow the {log.quantile_method.capitalize()} definition."),
+        steps=(*steps, f"Quantiles follow {definition} definition."),
     )
 
 

@@ -131,7 +131,7 @@ class Sample:
                 needed = math.ceil(math.log(tail) / math.log(beyond))
                 reason = (
                     f"a limit {('below', 'above')[side]} {statistic.name} takes {needed:,} "
-                    "independent points, and these are worth fewer"
+                    "independent points, and for that figure these may be worth fewer"
                 )
         return Estimate(value, min(limits[0], value), max(limits[1], value), reason=reason)
 

@@ -1,6 +1,7 @@
 """A figure from a sample, with its uncertainty."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -57,3 +58,9 @@ class Estimate:
         else:
             form = f".{min(decimals + math.floor(math.log10(max(abs(self.value), reach))), 15)}e"
         return "{} [{}, {}]".format(*(format(number, form) for number in numbers))
+
+
+def reasons_in(columns: Iterable[Mapping[str, Estimate]]) -> list[str]:
+    """A note for each distinct reason that these figures give."""
+    reasons = (figure.reason for column in columns for figure in column.values())
+    return [f"Note: {reason}." for reason in dict.fromkeys(reasons) if reason]

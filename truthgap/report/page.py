@@ -1,7 +1,6 @@
 """An evaluation as one self-contained HTML page."""
 
 from base64 import b64encode
-from collections.abc import Sequence
 from importlib.resources import files
 from io import BytesIO
 
@@ -17,11 +16,8 @@ from truthgap.report.canvas import drawing
 _WIDTH = 8.0  # inches
 
 
-def write(
-    result: Evaluation, path: AnyPath, *, title: str, axes: Sequence[int] | None = None
-) -> None:
-    """`axes` are the `Pairs.axes` that were scored, by default the first ones."""
-    view, pictures = page_plots.View.of(result, axes), []
+def write(result: Evaluation, path: AnyPath, *, title: str) -> None:
+    view, pictures = page_plots.View.of(result), []
     for heading, height, plot in page_plots.PLOTS:
         image = BytesIO()
         with drawing(image, _WIDTH, height) as figure:

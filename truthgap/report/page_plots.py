@@ -33,13 +33,13 @@ class View:
     error_names: Sequence[str]
 
     @classmethod
-    def of(cls, result: Evaluation, axes: Sequence[int] | None) -> "View":
-        count, dim = result.errors.shape
+    def of(cls, result: Evaluation) -> "View":
+        count = result.n_pairs
         rows = np.sort(np.random.default_rng(0).choice(count, min(count, MOST_DOTS), replace=False))
         names = ("east", "north", "up") if result.unit else ("x", "y", "z")
         vertical = ["vertical"] if result.axes == "vertical" else None
         site = vertical if vertical and result.sites.shape[1] == 1 else names
-        return cls(result, rows, site, vertical or [names[axis] for axis in axes or range(dim)])
+        return cls(result, rows, site, vertical or [names[axis] for axis in result.scored_axes])
 
     @property
     def lengths(self) -> FloatArray:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count
+from typing import TypeVar
 
-from truthgap._threads import serial_blas
+from truthgap._threads import Progress, serial_blas
 from truthgap.evaluate._planning.campaign import Campaign
 from truthgap.evaluate._planning.result import Plan
 from truthgap.evaluate._planning.search import MOST_ROWS
@@ -18,6 +20,8 @@ from truthgap.model import (
     checks,
 )
 from truthgap.model.estimate import CONFIDENCE
+
+T = TypeVar("T")
 
 MOST_STATISTICS = 10
 _USUAL_PRECISION = 0.1
@@ -41,6 +45,7 @@ def plan(
     confidence: float = CONFIDENCE,
     effort: float = 1.0,
     seed: int = 0,
+    progress: Progress | None = None,
 ) -> Plan:
     """Plan a campaign for a system whose real error is `expected`.
 
@@ -48,6 +53,7 @@ def plan(
     each statistic (10% if nothing else is asked); a pass of `require`; or a verdict `against`
     another system, by the first statistic. The chances of each verdict on `require` are for
     `points`, or else for the planned number. `effort` multiplies the campaigns simulated.
+    `progress` is told how many of the questions are answered.
     """
     # These load Numba and SciPy's optimisers, which scoring does without.
     from truthgap.evaluate._planning.chances import chances
@@ -92,14 +98,22 @@ def plan(
         s.name: tolerance(expected, s, distortion, marking, campaign.shift_length) for s in wanted
     }
     needs, precise, shown, odds = Needs(expected, campaign, power), None, None, None
+    total, done = len(asked) * bool(precision) + 2 * bool(require) + bool(against), count(1)
+
+    def answered(answer: T) -> T:
+        if progress:
+            progress(next(done), total)
+        return answer
+
     if precision:
-        precise = Figures({s.name: needs.for_precision(s, precision) for s in asked})
+        precise = Figures({s.name: answered(needs.for_precision(s, precision)) for s in asked})
     if requirement:
-        shown = needs.for_requirement(requirement)
+        shown = answered(needs.for_requirement(requirement))
         if (points := points or shown.points) and points <= MOST_ROWS:
             # Other draws than those that chose the size, which would flatter it.
             fresh = replace(campaign, seed=campaign.seed + 1, effort=2 * campaign.effort)
             odds = chances(expected, requirement, fresh, points)
+        answered(odds)
     return Plan(
         expected=expected,
         distortion=distortion,
@@ -108,7 +122,7 @@ def plan(
         tolerances=Figures(tolerances),
         precision=precise,
         requirement=shown,
-        comparison=needs.to_tell_apart(against, asked[0]) if against else None,
+        comparison=answered(needs.to_tell_apart(against, asked[0])) if against else None,
         chances=odds,
         assumptions=tuple(_assumed(campaign, compares=against is not None)),
     )
