@@ -32,6 +32,11 @@ def test_the_example_gives_back_what_it_was_made_with(cli, tmp_path):
         ["y_pred,y_true\n2,1\n5,2\n7,\n"],
         ["1.0,2.0\n2.0,5.0\n"],
         ["1\n2\n", "2\n5\n"],
+        ["time,temp\n0,0.5\n1,1.5\n2,2.5\n", "time,temp\n0.5,2\n1.5,5\n"],
+        [
+            "date,time,v\n2024-01-01,10:00,1\n2024-01-02,10:00,2\n",
+            "date,v\n45292.41666666667,2\n45293.41666666667,5\n",
+        ],
         ["time,temp\n0,9\n1,1\n2,2\n", "time,temp\n1,2\n2,5\n3,9\n"],
     ],
 )
@@ -45,7 +50,7 @@ def test_layouts(score, texts):
     [
         (["a,b\n1,2\n"], "--reference-column"),
         (["truth,estimate\n1,2\n1,x\n"], "line 3"),
-        (["t,v\n0,1\n1,1\n", "t,v\n0.5,1\n1.5,1\n"], "share only 0"),
+        (["t,v\n0,1\n1,1\n", "t,v\n5.5,1\n6.5,1\n"], "check their clocks"),
     ],
 )
 def test_refusals(score, texts, message):

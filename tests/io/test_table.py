@@ -12,9 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truthgap.io import _scan, read_table, table
+from truthgap.io import NoRowsError, _scan, _workbook, read_table, table
 from truthgap.io.table import TextSheet
 from truthgap.model import InputError
+from truthgap.model.loops import compiled
 
 CLEAN = "time,x,place\n1.5,-2.25,Café\n2.5,1000.5,Room 12\n3.5,,Café\n"
 SAVED = {
@@ -171,7 +172,7 @@ def test_compiled_numbers_are_rounded_as_python_rounds(form, shift, monkeypatch)
 @given(st.text("0123456789+-.eE ", min_size=1, max_size=24))
 def test_the_compiled_parser_accepts_only_what_python_does(cell):
     before, after = np.array([[-1], [len(cell)]], np.int32)
-    (value,) = _scan.compiled(_scan.parse)(f"{cell}\n".encode(), before, after, ord("."), 0)
+    (value,) = compiled(_scan.parse)(f"{cell}\n".encode(), before, after, ord("."), 0)
     assert value == np.inf or value == float(cell)
 
 
@@ -210,3 +211,43 @@ def test_a_small_file_needs_no_heavy_library(tmp_path):
         "assert not {'pandas', 'numba', 'pyproj'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "a.csv"], check=True)
+
+
+def test_day_numbers_are_dates_or_asked_about(read):
+    days = "".join(f"{45292.5 + second / 86400:.10f}\n" for second in range(3))
+    noon = datetime(2024, 1, 1, 12, tzinfo=UTC).timestamp()
+    for header in ("Date", "time (days)"):
+        seconds, clock = read(f"{header}\n{days}").times(1)
+        assert (seconds.tolist(), clock) == ([noon, noon + 1, noon + 2], "utc")
+    assert read(f"time (s)\n{days}").times(1)[0][0] == 45292.5
+    with pytest.raises(InputError, match=r"line 2.*day number"):
+        read(f"time\n{days}").times(1)
+    of_day = read("time\n41459.5\n41460.5\n41461.5\n")
+    assert of_day.times(1)[0][0] == 41459.5
+    assert "taken as seconds" in of_day.steps[0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_workbooks_cover_is_passed_over_and_its_cells_are_limited(tmp_path):
+    path = tmp_path / "a.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"Read me": ["version", 2]}).to_excel(book, sheet_name="a", index=False)
+        pd.DataFrame({"x": [3, 4]}).to_excel(book, sheet_name="b", index=False)
+    assert read_table(path).numbers("x").tolist() == [3, 4]
+    with pd.ExcelWriter(path, mode="a", if_sheet_exists="overlay") as book:
+        book.sheets["b"].cell(_workbook.MOST_CELLS // 100 + 1, 100, "stray")
+    with pytest.raises(InputError, match="200,001 rows by 100 columns"):
+        read_table(path)
+
+
+def test_an_empty_table_has_an_error_of_its_own(read):
+    with pytest.raises(NoRowsError, match=r"a\.csv"):
+        read("time\n")
+
+
+def test_a_no_break_space_makes_no_new_label(read):
+    assert set(read("room,x\nHall A,1\nHall\xa0A,2\n").labels("room")) == {"Hall A"}
+
+
+def test_units_under_a_commented_header(read):
+    assert read("#t,x,y\n-,mm,m\n1,2,3\n4,5,6\n").names == ("t", "x (mm)", "y (m)")

@@ -129,6 +129,25 @@ def test_jitter_correction_agrees_with_scipys_truncated_normal():
     assert too_much.real_latency_spread.value is None
 
 
+def test_jitter_comes_off_times_that_tick():
+    true = np.arange(5000.0)
+    found = np.random.default_rng(0).normal(true, np.hypot(0.02, 0.01)).round(2)
+    spread = metrics.events(true, found, tolerance=0.05, jitter_sigma=0.01).real_latency_spread
+    assert spread.value == pytest.approx(np.hypot(0.02, 0.01 / 12**0.5), abs=3 * spread.se)
+
+
+def test_jitter_comes_off_two_humps_only_if_the_tolerance_cuts_neither():
+    random, true = np.random.default_rng(0), np.arange(3000.0)
+    found = random.normal(true + random.choice([-0.04, 0.04], len(true)), 0.01)
+    cut, whole = (
+        metrics.events(true, found, tolerance=tolerance, jitter_sigma=0.01).real_latency_spread
+        for tolerance in (0.08, 0.1)
+    )
+    assert cut.value is None
+    assert "far from Gaussian" in cut.reason
+    assert whole.value == pytest.approx(0.04, abs=4 * whole.se)
+
+
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_the_delay_of_periodic_events_is_called_ambiguous(noise):
     true = np.arange(200) * 0.5

@@ -13,7 +13,7 @@ from sklearn import metrics as peer
 from truthgap import metrics, verify
 from truthgap.io import read_table
 from truthgap.metrics._base_rate import precision_in_use
-from truthgap.metrics._roc import label_noise
+from truthgap.metrics._roc import label_noise, runs
 from truthgap.model import Estimate, InputError
 
 TRUE_AUC = norm.cdf(2**-0.5)
@@ -208,3 +208,15 @@ def test_the_claim_holds_and_catches_swapped_shares(monkeypatch):
     right = label_noise.corrected
     monkeypatch.setattr(label_noise, "corrected", lambda auc, seen, a, b: right(auc, seen, b, a))
     assert verify.claims(only="label-noise").claims[0].verdict == "fails"
+
+
+def test_batches_widen_a_long_log_as_its_rows_do(monkeypatch):
+    random, count = np.random.default_rng(0), 600_000
+    labels = (random.random(count // 100) < 0.02).repeat(100)
+    scores = lfilter([0.436], [1, -0.9], random.normal(size=count)) + labels
+    monkeypatch.setattr(runs, "ENOUGH", count)  # so that the log is measured whole
+    batched = metrics.roc(labels, scores)
+    monkeypatch.setattr(runs, "_LONG", count)
+    plain = metrics.roc(labels, scores)
+    assert batched.interval == "widened"
+    assert batched.auc.se == pytest.approx(plain.auc.se, rel=4 / np.sqrt(2 * 512))

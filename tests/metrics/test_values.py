@@ -107,10 +107,39 @@ def test_no_delay_is_made_up():
         assert result.delay.value is result.with_delay is None
 
 
+def test_unrelated_random_walks_seldom_get_a_delay():
+    walks = np.random.default_rng(0).normal(size=(300, 2, 1000)).cumsum(axis=2)
+    found = [metrics.values(*pair, delay="auto", intervals=False).delay.value for pair in walks]
+    assert np.mean([delay is not None for delay in found]) < 0.02 + 3 * np.sqrt(0.02 / 300)
+
+
+def test_a_fractional_delay_keeps_every_row_between_two_samples():
+    reference = np.where(np.random.default_rng(0).random(2000) < 0.15, np.nan, signal(TIME))
+    result = metrics.values(reference, signal(TIME - 0.5), delay=0.5)
+    assert result.n == np.count_nonzero(~np.isnan(reference[1:] + reference[:-1]))
+    assert result.rmse.value < 0.01
+
+
+@pytest.mark.parametrize("delay", [None, "auto"])
+def test_a_reference_with_its_own_stamps_keeps_a_known_share_of_its_noise(delay):
+    random, time = np.random.default_rng(0), np.arange(20_000.0)
+    own = 0.7 * time + random.uniform(0, 0.5, len(time))
+    pair = random.normal([signal(own), signal(time - 2.3 * bool(delay))], [[0.5], [0.3]])
+    result = metrics.values(*pair, time=time, reference_time=own, delay=delay, reference_sigma=0.5)
+    assert result.n == pytest.approx(14_000, abs=5)
+    assert result.corrected_mse.value == pytest.approx(0.09, abs=4 * result.corrected_mse.se)
+
+
+def test_nothing_is_interpolated_in_a_pause():
+    own, time = np.r_[0:5, 20:25], np.arange(24) + 0.5
+    result = metrics.values(own**3, time**3, time=time, reference_time=own)
+    assert (result.n, result.mse.value) == (8, pytest.approx(0, abs=1e-12))
+
+
 def test_half_a_sample_keeps_the_estimates_noise():
     error = np.random.default_rng(0).normal(0, 0.3, len(TIME))
     result = metrics.values(signal(TIME), signal(TIME - 0.5) + error, delay=0.5)
-    assert result.mse.value == pytest.approx(np.mean(error[4:-3] ** 2), 1e-4)
+    assert result.mse.value == pytest.approx(np.mean(error[1:] ** 2), 1e-4)
 
 
 @pytest.mark.parametrize("count", [2000, 10_000])

@@ -1,5 +1,7 @@
 """Files to arrays and models, and results to files."""
 
+from truthgap.io.columns import find_column, need_column
+from truthgap.io.files import NoRowsError
 from truthgap.io.scenario_file import read_scenario, scenario_from
 from truthgap.io.serialise import plain, to_json
 from truthgap.io.sheet import Sheet
@@ -9,8 +11,11 @@ from truthgap.io.truth_file import read_truth_error, write_truth_error
 
 __all__ = [
     "FORMATS",
+    "NoRowsError",
     "Sheet",
     "Source",
+    "find_column",
+    "need_column",
     "plain",
     "read_pairs",
     "read_scenario",

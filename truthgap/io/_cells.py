@@ -10,6 +10,7 @@ from truthgap.io import _scan
 from truthgap.io._spelling import DATE, GROUPED, MISSING, NUMBER, is_text, is_value
 from truthgap.model import InputError
 from truthgap.model.checks import FloatArray
+from truthgap.model.loops import compiled, for_size
 
 Rows = list[list[str]]
 SAMPLE_ROWS, SAMPLE_BYTES = 100, 100_000
@@ -28,7 +29,7 @@ class Cells:
         # Sized for the worst case; pages that are never written cost no memory.
         self.edges = np.empty(len(data) + 4, np.int32)
         firsts, lines = np.empty((2, len(data) // 2 + 3), np.int32)
-        split = _scan.compiled(_scan.split) if self.large else _scan.split
+        split = for_size(_scan.split, len(data), _scan.LARGE)
         rows, self.comments, self.open_quote = split(
             self.data, ord(separator), self.edges, firsts, lines
         )
@@ -56,7 +57,7 @@ class Cells:
         if not self.large:
             return np.full(len(self.lines), np.inf)
         at = self.firsts + column
-        parse = _scan.compiled(_scan.parse)
+        parse = compiled(_scan.parse)
         return np.asarray(parse(self.data, self.edges[at], self.edges[at + 1], ord(mark), shift))
 
     def _texts(self, at: np.ndarray) -> list[str]:
@@ -132,14 +133,18 @@ def find_header(rows: Rows) -> tuple[int | None, int]:
     if not headers:
         titles = (0 in texts[r] and 2 * len(values[r]) < len(numeric) for r in range(full))
         return None, next((r for r, title in enumerate(titles) if not title), full)
-    units = {r for r in range(1, full) if all(map(_UNITS.fullmatch, rows[r]))}
+    units = {r for r in range(1, full) if are_units(rows[r])}
     header = max(r for r in headers if r not in units or r - 1 not in headers)
     if header + 1 not in units:
         return header, header + 1
-    rows[header] = _with_units(rows[header], rows[header + 1])
+    rows[header] = with_units(rows[header], rows[header + 1])
     return header, header + 2
 
 
-def _with_units(names: Sequence[str], units: Sequence[str]) -> list[str]:
+def are_units(row: Sequence[str]) -> bool:
+    return all(map(_UNITS.fullmatch, row))
+
+
+def with_units(names: Sequence[str], units: Sequence[str]) -> list[str]:
     bare = [unit.strip("()[]-") for unit in units] + [""] * len(names)
     return [f"{name} ({unit})" if unit else name for name, unit in zip(names, bare, strict=False)]

@@ -17,7 +17,9 @@ SHIFTS = {
     **dict.fromkeys(["us", "μs", "usec", "micros", "microseconds"], 6),
     **dict.fromkeys(["ns", "nsec", "nanos", "nanoseconds"], 9),
 }
-MULTIPLES = {"min": 60, "minutes": 60, "h": 3600, "hours": 3600}
+MULTIPLES = {"min": 60, "minutes": 60, "h": 3600, "hours": 3600, "d": DAY, "days": DAY}
+_DAY_OF_1970, _DAY_OF_1990, _DAY_OF_2050 = 25_569, 32_874, 54_789  # as spreadsheets count
+_LOGGERS_MINUTES = np.array([2, 5, 10, 15, 30, 60])
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.]\d")
 
 
@@ -32,6 +34,27 @@ def decimal_shift(header: str, stamps: FloatArray) -> int:
             hours_apart = len(known) > 1 and np.median(np.diff(known)) > 1e6
             return 0 if shift == 3 and hours_apart and (known % 1000).any() else shift
     return 0
+
+
+def could_be_days(stamps: FloatArray) -> bool:
+    """Whether all are in the range of a spreadsheet's day numbers, as some seconds of a day are."""
+    return bool(_DAY_OF_1990 <= np.fmin.reduce(stamps) <= np.fmax.reduce(stamps) < _DAY_OF_2050)
+
+
+def paced_like_days(stamps: FloatArray) -> bool:
+    """As seconds, these would last under one, come faster than 1 kHz or have an odd rate."""
+    steps = np.diff(np.unique(stamps[~np.isnan(stamps)]))
+    if len(steps) < 2:
+        return False
+    step = np.median(steps)
+    return bool(
+        steps.sum() < 1 or step < 9e-4 or np.isclose(step * 1440, _LOGGERS_MINUTES, 3e-3).any()
+    )
+
+
+def from_days(days: FloatArray) -> FloatArray:
+    """To the millisecond, which is all that a spreadsheet keeps."""
+    return np.asarray(np.round((days - _DAY_OF_1970) * DAY, 3))
 
 
 def past_midnight(seconds: FloatArray, period: int = DAY) -> FloatArray:

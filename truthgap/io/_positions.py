@@ -31,8 +31,8 @@ def from_roles(sheet: Sheet, roles: Roles, wanted: Wanted, *, degrees: bool = Fa
     """Every row of `sheet`. `degrees` says that lat and lon are known to be angles."""
     headers = {role: sheet.names[sheet.index(column)] for role, column in roles.items()}
     used = ", ".join(f"{role} from column {headers[role]}" for role in roles)
-    steps = [*sheet.steps, f"Read {sheet.name}: {used}."]
     time, clock = _time(sheet, roles)
+    steps = [*sheet.steps, f"Read {sheet.name}: {used}."]
     axes = [role for role in ("lat", "lon", "height", "x", "y", "z") if role in roles]
     values = [sheet.numbers(roles[role]) for role in axes]
     if len(values) == 3 and np.isnan(values[2]).all():

@@ -28,7 +28,8 @@ SIDES = {
     "est": ("est", "estimate", "estimated", "pred", "predicted", "prediction", "measured"),
 }
 _PLACE_UNITS = ("", "m", "cm", "mm", "ft", "deg", "degrees", "rad", "meters", "metres")
-_TIME_UNITS = ("", "s", "sec", "ms", "us", "ns", "millis", "nanos", "min")
+_TIME_UNITS = ("", "s", "sec", "ms", "us", "ns", "millis", "nanos", "min", "days")
+TIME_HEADERS = [f"{name}_{unit}".rstrip("_") for name in TIMES for unit in _TIME_UNITS]
 
 
 def of_track(sheet: Sheet, columns: Mapping[str, Column]) -> Roles:
@@ -54,11 +55,7 @@ def _check_roles(columns: Mapping[str, Column], places: list[str]) -> None:
 
 
 def _clock(sheet: Sheet, columns: Mapping[str, Column]) -> Roles:
-    names = {
-        "time": [f"{name}_{unit}".rstrip("_") for name in TIMES for unit in _TIME_UNITS],
-        "date": ["date"],
-        "week": ["week", "gps_week"],
-    }
+    names = {"time": TIME_HEADERS, "date": ["date"], "week": ["week", "gps_week"]}
     roles = _resolve(sheet, columns, names, "")
     if "time" not in roles and "date" in roles:
         roles["time"] = roles.pop("date")

@@ -1,9 +1,5 @@
 """The two loops that touch every byte of a table. They are compiled for large files only."""
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,13 +11,6 @@ LARGE = 2_000_000  # bytes; below this, starting Numba takes longer than it save
 TAB, NEWLINE, SPACE, QUOTE, HASH, PERCENT, PLUS, MINUS, SLASH, ZERO = b'\t\n "#%+-/0'
 UPPER_A, UPPER_E, UPPER_Z, LOWER_E = b"AEZe"
 POWERS = np.array([float(10**k) for k in range(23)])  # all that a float holds exactly
-
-
-@cache
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    from truthgap._jit import kernel
-
-    return kernel(function)
 
 
 def split(

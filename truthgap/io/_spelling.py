@@ -29,6 +29,11 @@ def is_text(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_value(cell)
 
 
+def cell_text(value: object) -> str:
+    """A workbook's or a DataFrame's cell, as it would be typed."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+
+
 def number(cell: str, mark: str, shift: int = 0) -> float:
     """A cell times 10**-shift, in a table whose decimal mark is `mark`."""
     text = cell.replace("\N{MINUS SIGN}", "-")

@@ -14,6 +14,8 @@ from truthgap.model.track import Clock
 
 Column = str | int
 
+_OF_WEEK = frozenset(["tow", "sow", "itow", "gpstow", "gpssow"])
+
 
 class Sheet(ABC):
     """A column is given by its header or by its number, from 1. Errors name the file."""
@@ -59,6 +61,9 @@ class Sheet(ABC):
             return column - 1
         raise InputError(f"{self.name}: there is no column {column!r}; {self.contents()}")
 
+    def header(self, column: Column) -> str:
+        return self.names[self.index(column)]
+
     def contents(self) -> str:
         if not self.has_header:
             return f"it has no header, so its columns go by number, 1 to {len(self.names)}"
@@ -66,7 +71,7 @@ class Sheet(ABC):
         return f"its columns are {', '.join(repr(name[:40]) for name in self.names[:20])}{more}"
 
     def place(self, row: int, column: Column) -> str:
-        name = self.names[self.index(column)]
+        name = self.header(column)
         return f"{self.name}: {self.line(row)}, column {repr(name) if self.has_header else name}"
 
     def numbers(self, column: Column) -> FloatArray:
@@ -80,7 +85,16 @@ class Sheet(ABC):
             raise InputError(
                 f"{self.place(row, column)}: a label may have 1,000 characters at most"
             )
-        return np.array(texts, dtype=np.str_)
+        # A no-break space looks like a space, and must not make a group of its own.
+        return np.array([text.replace("\xa0", " ") for text in texts], dtype=np.str_)
+
+    def classes(self, column: Column) -> FloatArray | NDArray[np.str_]:
+        """Numbers if they all are, and otherwise labels, with "" for a missing one."""
+        try:
+            return self.numbers(column)
+        except InputError:
+            texts = self.labels(column)
+            return np.where(np.isin(np.char.lower(texts), list(MISSING)), "", texts)
 
     def times(self, column: Column, *, date: Column | None = None) -> tuple[FloatArray, Clock]:
         """Seconds, and what they count. `date` gives the day where `column` has only its time."""
@@ -91,17 +105,16 @@ class Sheet(ABC):
             if date is not None and self.holds_dates(date):
                 cells = _dated(self._texts(self.index(date)), cells)
             seconds, clock = _dates.from_text(cells, lambda row: self.place(row, column))
-            return seconds, "gps" if clock == "utc" and "gpst" in (
-                key(header),
-                unit(header),
-            ) else clock
+            on_gps = clock == "utc" and "gpst" in (key(header), unit(header))
+            return seconds, "gps" if on_gps else clock
         seconds = self._numbers(index, 0)
+        of_week = bool(_OF_WEEK.intersection(words(header))) or "ofweek" in key(header)
+        if not of_week and self._in_days(index, seconds):
+            return _dates.from_days(seconds), "utc"
         if shift := _dates.decimal_shift(header, seconds):
             seconds = self._numbers(index, shift)  # Dividing instead would round twice.
         seconds *= _dates.MULTIPLES.get(unit(header), 1)
-        if {"tow", "sow", "itow", "gpstow", "gpssow"} & set(words(header)) or "ofweek" in key(
-            header
-        ):
+        if of_week:
             return _dates.past_midnight(seconds, _dates.WEEK), "gps-week"
         return seconds, "plain"
 
@@ -112,6 +125,28 @@ class Sheet(ABC):
 
     def first_row(self) -> list[str]:
         return [self._texts(index, slice(1))[0] for index in range(len(self.names))]
+
+    def _in_days(self, index: int, stamps: FloatArray) -> bool:
+        """Whether a column holds a spreadsheet's day numbers, such as 45322.59."""
+        header = self.names[index]
+        if not _dates.could_be_days(stamps):
+            return False
+        if {unit(header), key(header)} & {*_dates.SHIFTS, *_dates.MULTIPLES}:
+            return _dates.MULTIPLES.get(unit(header)) == _dates.DAY
+        if "date" in key(header) and "update" not in key(header):
+            return True
+        if _dates.paced_like_days(stamps):
+            row = int(np.isnan(stamps).argmin())
+            raise InputError(
+                f"{self.place(row, index + 1)}: {stamps[row]} may be seconds or a spreadsheet's "
+                "day number; say which in the header, as 'time (s)' or 'time (days)'"
+            )
+        step = (
+            f"Column {header!r} of {self.name} is taken as seconds. If it holds a spreadsheet's "
+            "day numbers, end its header with (days)."
+        )
+        self.steps = tuple(dict.fromkeys((*self.steps, step)))
+        return False
 
     def _numbers(self, index: int, shift: int) -> FloatArray:
         values = self._quick_numbers(index, shift)

@@ -1,17 +1,15 @@
 """The one table reader: delimited text, a workbook or a DataFrame."""
 
-import csv
 import re
-from io import StringIO
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from truthgap.io import _cells, _dates
-from truthgap.io._spelling import is_text
-from truthgap.io.files import AnyPath, naming, read_text
+from truthgap.io import _cells, _dates, _workbook
+from truthgap.io._spelling import cell_text, is_text
+from truthgap.io.files import AnyPath, NoRowsError, naming, read_text
 from truthgap.io.sheet import Column, Sheet
 from truthgap.model import InputError
 from truthgap.model.checks import FloatArray
@@ -22,8 +20,7 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "AnyPath | DataFrame"
 
-MOST_BYTES, MOST_WORKBOOK_BYTES, MOST_COLUMNS = 1_000_000_000, 50_000_000, 10_000
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+MOST_BYTES, MOST_COLUMNS = 1_000_000_000, 10_000
 _SUMMARIES = ("total", "totals", "sum", "mean", "average")
 
 
@@ -34,10 +31,9 @@ def read_table(source: Source) -> Sheet:
 
 def content(source: Source) -> bytes:
     """A text file as UTF-8 with plain line ends; nothing for a workbook or a DataFrame."""
-    if not isinstance(source, str | PathLike) or Path(source).suffix.lower() in WORKBOOKS:
+    if not isinstance(source, str | PathLike) or Path(source).suffix.lower() in _workbook.ENDINGS:
         return b""
     with naming(source):
-        _check_size(source, MOST_BYTES)
         data = read_text(source, most_bytes=MOST_BYTES).encode()
         if b"\0" in data[:1000]:
             raise InputError("this is not UTF-8 text; save it as UTF-8")
@@ -49,9 +45,13 @@ def sheet_of(source: Source, data: bytes) -> Sheet:
     if not isinstance(source, str | PathLike):
         return FrameSheet(source)
     with naming(source):
-        if Path(source).suffix.lower() in WORKBOOKS:
-            return _workbook(source)
-        return TextSheet(str(source), data)
+        if Path(source).suffix.lower() not in _workbook.ENDINGS:
+            return TextSheet(str(source), data)
+        text, chosen = _workbook.as_text(source)
+        sheet = TextSheet(str(source), text, ",")
+    if chosen:
+        sheet.steps += (f"Read the sheet {chosen!r} of {source}.",)
+    return sheet
 
 
 class TextSheet(Sheet):
@@ -70,7 +70,7 @@ class TextSheet(Sheet):
         totals = int(start < len(cells.lines) and cells.row(-1)[0].lower() in _SUMMARIES)
         cells.keep(slice(start, len(cells.lines) - totals))
         if not len(cells.lines):
-            raise InputError("there are no rows of data")
+            raise NoRowsError("there are no rows of data")
         titles = start if header is None else header
         self.steps = tuple(
             f"Passed over {count} {kind} line{'s' * (count > 1)} in {name}."
@@ -80,7 +80,10 @@ class TextSheet(Sheet):
         body = cells.head()
         self._mark = _cells.find_mark(body, separator)
         width = max(1, min(_cells.usual_width(body), max(map(_filled, body))))
-        names = self._commented_header(separator, width) if header is None else rows[header]
+        names = [] if header is None else rows[header]
+        if _cells.are_units(names):
+            commented = self._commented_header(separator, width, skip=bool(names))
+            names = _cells.with_units(commented, names) or names
         names = _joined_units(names) if separator == " " else names
         self.has_header = bool(names)
         if names:  # A trailing separator adds no column, but an unnamed column with data does.
@@ -102,10 +105,10 @@ class TextSheet(Sheet):
             self._check_last_number(index)
         return self._cells.quick_numbers(index, self._mark, shift)
 
-    def _commented_header(self, separator: str, width: int) -> list[str]:
-        """The last comment before the data, if it has a name for each column."""
+    def _commented_header(self, separator: str, width: int, skip: int) -> list[str]:
+        """The comment before the data and `skip` other lines, if it has a name for each column."""
         before = self._cells.data[: max(0, self._cells.edges[self._cells.firsts[0]])]
-        line = before.rstrip().rpartition(b"\n")[2].lstrip()
+        line = before.rstrip().rsplit(b"\n", 2)[-1 - skip :][0].lstrip()
         if not line.startswith((b"#", b"%")):
             return []
         names = [*_cells.Cells(line.lstrip(b"#% "), separator).head(1), []][0]
@@ -152,7 +155,7 @@ class FrameSheet(Sheet):
             raise InputError(f"a table must be a path or a DataFrame, not {type(frame).__name__}")
         self.name = "DataFrame"
         if frame.empty:
-            raise InputError(f"{self.name}: there are no rows of data")
+            raise NoRowsError(f"{self.name}: there are no rows of data")
         self._index = frame.index
         self.has_header = not pd.api.types.is_integer_dtype(frame.columns)
         self._columns = [series for _, series in frame.items()]
@@ -180,7 +183,7 @@ class FrameSheet(Sheet):
 
     def _texts(self, index: int, rows: slice | np.ndarray = slice(None)) -> list[str]:
         series = self._columns[index].iloc[rows]
-        return ["" if gap else _text(x) for x, gap in zip(series, series.isna(), strict=True)]
+        return ["" if gap else cell_text(x) for x, gap in zip(series, series.isna(), strict=True)]
 
     def _quick_numbers(self, index: int, shift: int) -> FloatArray:
         series = self._columns[index]
@@ -190,37 +193,6 @@ class FrameSheet(Sheet):
             whole, part = np.divmod(series.to_numpy(np.int64), 10**shift)
             return np.asarray(whole + part / 10**shift)
         return np.asarray(series.to_numpy(np.float64, na_value=np.nan) / 10**shift)
-
-
-def _workbook(path: AnyPath) -> Sheet:
-    """The first sheet with anything on it, through the same reader as text."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    _check_size(path, MOST_WORKBOOK_BYTES)
-    text, name = StringIO(), ""
-    try:
-        book = CalamineWorkbook.from_path(str(path))
-        for name in book.sheet_names:
-            if (page := book.get_sheet_by_name(name)).start:
-                text.write("\n" * page.start[0])  # so that lines are numbered as the rows are
-                rows = (map(_text, row) for row in page.to_python())
-                csv.writer(text, lineterminator="\n").writerows(rows)
-                break
-    except CalamineError as error:
-        raise InputError(f"this is not a readable workbook ({error})") from None
-    sheet = TextSheet(str(path), text.getvalue().encode(), ",")
-    if len(book.sheet_names) > 1:
-        sheet.steps += (f"Read the sheet {name!r} of {path}.",)
-    return sheet
-
-
-def _check_size(path: AnyPath, most: int) -> None:
-    if Path(path).stat().st_size > most:
-        raise InputError(f"the file is larger than the limit of {most / 1e6:,.0f} MB")
-
-
-def _text(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
 
 
 def _filled(row: list[str]) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from truthgap.io.files import AnyPath
-from truthgap.metrics._events import Events, EventSweep
+from truthgap.metrics import Events, EventSweep
 from truthgap.report.canvas import BLUE, GREEN, GREY, ORANGE, VERMILION, drawing
 
 _MOST_MARKS = 5000

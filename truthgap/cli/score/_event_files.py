@@ -6,17 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from truthgap.io import Sheet, read_table
-from truthgap.io._roles import TIMES
-from truthgap.metrics._events import detections
+from truthgap.cli.score._shared import read_times, steps_of
+from truthgap.io import NoRowsError, Sheet, find_column, need_column, read_table
+from truthgap.metrics import detections
 from truthgap.model import FloatArray, InputError
 
 Rows = NDArray[np.bool_]
 _MOST_EVENTS = 30_000_000
-_NAMES = {
-    "reference": ("reference", "ref", "truth", "true", "ground_truth", "gt", "actual"),
-    "detected": ("detected", "detection", "detections", "estimate", "est", "predicted", "pred"),
-}
+_SIDES = ("reference", "detected")
 
 
 @dataclass(frozen=True)
@@ -45,33 +42,29 @@ def read_events(
         raise InputError("--source splits one table, so give one file")
     second = _sheet_if_any(detected) if detected else first
     sheets = (first,) if second is None else (first, second)
-    steps = [step for sheet in dict.fromkeys(sheets) for step in sheet.steps]
     whose = _split(first, source) if source else [np.ones(len(s), bool) for s in sheets]
     shared = bool(detected or source or labels)
     places = [
-        column or _time_column(sheet, side, plain=shared or (side == "detected" and bool(values)))
-        for sheet, side, column in zip(sheets, _NAMES, columns, strict=False)
+        _time_column(sheet, side, given, plain=shared or (side == "detected" and bool(values)))
+        for sheet, side, given in zip(sheets, _SIDES, columns, strict=False)
     ]
-    if not shared and first.index(places[0]) == first.index(places[1]):
-        raise InputError(f"{first.name}: the column {places[0]!r} cannot be both sides")
+    if not shared and places[0] == places[1]:
+        raise InputError(f"{first.name}: column {first.header(places[0])!r} cannot be both sides")
 
-    sides, clocks = [], set[str]()
-    for sheet, side, place, rows, extra in zip(
-        sheets, _NAMES, places, whose, (labels, values), strict=False
+    stamps = read_times(*zip(sheets, places, strict=True))
+    sides, steps = [], steps_of(*sheets)
+    for sheet, side, place, times, rows, extra in zip(
+        sheets, _SIDES, places, stamps, whose, (labels, values), strict=False
     ):
-        times, clock = sheet.times(place)
         numbers = sheet.numbers(extra) if extra else np.zeros(len(sheet))
         usable = rows & ~np.isnan(times + numbers)
         if side == "reference" and labels:
             _refuse(sheet, labels, usable & ~np.isin(numbers, (0, 1)), "a label must be 0 or 1")
-        steps.append(f"The {side} times are column {place!r} of {sheet.name}.")
+        steps.append(f"The {side} times are column {sheet.header(place)!r} of {sheet.name}.")
         if empty := int(rows.sum() - usable.sum()):
             steps.append(f"Rows left out of them as empty or NaN: {empty:,}.")
         repeats = _repeats(sheet, count, usable) if count else 1
         sides.append((times[usable].repeat(repeats), numbers[usable].repeat(repeats)))
-        clocks.add(clock)
-    if len(clocks - {"plain"}) > 1:
-        raise InputError(f"the two sides keep different clocks: {' and '.join(sorted(clocks))}")
 
     if second is None:
         sides.append((np.empty(0), np.empty(0)))
@@ -87,24 +80,16 @@ def _sheet_if_any(path: Path) -> Sheet | None:
     """A detector that never fired leaves a file without rows, which is a result and no mistake."""
     try:
         return read_table(path)
-    except InputError as error:
-        if str(error).endswith("there are no rows of data"):
-            return None
-        raise
+    except NoRowsError:
+        return None
 
 
-def _time_column(sheet: Sheet, side: str, *, plain: bool) -> str:
+def _time_column(sheet: Sheet, side: str, given: str | None, *, plain: bool) -> int:
     """The side's own column, or where that will do, a `plain` column of times."""
-    own = [f"{name}{end}" for name in _NAMES[side] for end in ("", "_time", "_times", "_s", "_ms")]
-    general = [f"{name}{end}" for name in (*TIMES, "onset") for end in ("", "_s", "_ms", "_ns")]
-    found = (plain and sheet.find(*general)) or sheet.find(*own)
-    if found or (plain and len(sheet.names) == 1):
-        return found or sheet.names[0]
+    if plain and (found := find_column(sheet, "time", given)):
+        return found
     hint = "" if plain else ", or if each row is one event, --source COLUMN=TRUE,DETECTED"
-    raise InputError(
-        f"{sheet.name}: which column holds the {side} times? Give --{side}-column{hint}; "
-        f"{sheet.contents()}"
-    )
+    return need_column(sheet, f"{side} times", given, f"--{side}-column{hint}")
 
 
 def _split(sheet: Sheet, source: str) -> list[Rows]:

@@ -7,11 +7,17 @@ from typing import Annotated, Any
 import typer
 
 from truthgap.cli import _sizes
-from truthgap.cli._common import Confidence, Json, Plot, Statistics, check_plot, share, show
-
-
-def _option(metavar: str, help: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, **more)
+from truthgap.cli._common import (
+    Confidence,
+    Json,
+    Plot,
+    Statistics,
+    check_plot,
+    say_written,
+    share,
+    show,
+)
+from truthgap.cli.score._shared import NoIntervals, option, parse_delay
 
 
 def events(
@@ -19,67 +25,67 @@ def events(
     detected: Annotated[Path | None, typer.Argument(help="The detections, or a signal.")] = None,
     *,
     tolerance: Annotated[
-        str, _option("SECONDS", "How far a detection may be from its event: 0.05, or BEFORE,AFTER.")
+        str, option("SECONDS", "How far a detection may be from its event: 0.05, or BEFORE,AFTER.")
     ],
-    reference_column: Annotated[str | None, _option("COLUMN", "The true times.")] = None,
+    reference_column: Annotated[str | None, option("COLUMN", "The true times.")] = None,
     detected_column: Annotated[
-        str | None, _option("COLUMN", "The times of the detections or of the signal.")
+        str | None, option("COLUMN", "The times of the detections or of the signal.")
     ] = None,
     source: Annotated[
         str | None,
-        _option("COLUMN=TRUE,DETECTED", "For a row per event: the column that says whose it is."),
+        option("COLUMN=TRUE,DETECTED", "For a row per event: the column that says whose it is."),
     ] = None,
-    count: Annotated[str | None, _option("COLUMN", "How many events each row stands for.")] = None,
+    count: Annotated[str | None, option("COLUMN", "How many events each row stands for.")] = None,
     labels: Annotated[
-        str | None, _option("COLUMN", "The truth as 0 or 1 at each time; a run of 1s is an event.")
+        str | None, option("COLUMN", "The truth as 0 or 1 at each time; a run of 1s is an event.")
     ] = None,
     signal: Annotated[
-        str | None, _option("COLUMN", "Detect events where this rises to the threshold.")
+        str | None, option("COLUMN", "Detect events where this rises to the threshold.")
     ] = None,
     scores: Annotated[
-        str | None, _option("COLUMN", "Keep the detections whose score reaches the threshold.")
+        str | None, option("COLUMN", "Keep the detections whose score reaches the threshold.")
     ] = None,
-    threshold: Annotated[float | None, _option("LEVEL", "For --signal or --scores.")] = None,
+    threshold: Annotated[float | None, option("LEVEL", "For --signal or --scores.")] = None,
     hysteresis: Annotated[
-        float | None, _option("DROP", "How far below the threshold the signal must fall to re-arm.")
+        float | None, option("DROP", "How far below the threshold the signal must fall to re-arm.")
     ] = None,
     min_gap: Annotated[
-        float | None, _option("SECONDS", "Drop a detection this soon after the last.")
+        float | None, option("SECONDS", "Drop a detection this soon after the last.")
     ] = None,
     sweep: Annotated[
         bool, typer.Option("--sweep", help="Recall against false alarms, over thresholds.")
     ] = False,
-    thresholds: Annotated[str | None, _option("A,B,...", "The thresholds to sweep.")] = None,
+    thresholds: Annotated[str | None, option("A,B,...", "The thresholds to sweep.")] = None,
     max_false_alarms_per_hour: Annotated[
-        float | None, _option("RATE", "Find the sweep's best threshold within this limit.")
+        float | None, option("RATE", "Find the sweep's best threshold within this limit.")
     ] = None,
-    delay: Annotated[str, _option("SECONDS|auto", "Take this off the detections first.")] = "0",
+    delay: Annotated[str, option("SECONDS|auto", "Take this off the detections first.")] = "0",
     max_delay: Annotated[
-        float | None, _option("SECONDS", "The largest delay that auto considers, either way.")
+        float | None, option("SECONDS", "The largest delay that auto considers, either way.")
     ] = None,
     duration: Annotated[
-        float | None, _option("SECONDS", "Of the recording.  [default: first time to last]")
+        float | None, option("SECONDS", "Of the recording.  [default: first time to last]")
     ] = None,
     chunk: Annotated[
-        float | None, _option("SECONDS", "The length of a negative, for the specificity.")
+        float | None, option("SECONDS", "The length of a negative, for the specificity.")
     ] = None,
     base_rate: Annotated[
-        float | None, _option("SHARE", "Of chunks that hold an event in use: 2%.", parser=share)
+        float | None, option("SHARE", "Of chunks that hold an event in use: 2%.", parser=share)
     ] = None,
     jitter: Annotated[
-        str | None, _option("KIND=SIZE", "The error in the true times: sigma=0.02 or p95=0.04.")
+        str | None, option("KIND=SIZE", "The error in the true times: sigma=0.02 or p95=0.04.")
     ] = None,
     statistics: Statistics = "mean,median,p95,rms",
     confidence: Confidence = 0.95,
-    no_intervals: Annotated[bool, typer.Option("--no-intervals", help="Values alone.")] = False,
+    no_intervals: NoIntervals = False,
     json: Json = False,
     plot: Plot = None,
 ) -> None:
     """Score detected events: hits, misses, false alarms and latency."""
     inputs = dict(locals())
     del inputs["json"]
+    from truthgap import metrics
     from truthgap.cli.score._event_files import read_events
-    from truthgap.metrics import _events
 
     _check_together(
         {name for name, value in inputs.items() if value is not None and value is not False}
@@ -87,7 +93,7 @@ def events(
     check_plot(plot, reference, detected)
     options: dict[str, Any] = {
         "tolerance": _sizes.numbers("--tolerance", tolerance),
-        "delay": delay if delay == "auto" else _seconds(delay),
+        "delay": parse_delay(delay),
         "duration": duration,
         "confidence": confidence,
         "intervals": not no_intervals,
@@ -104,9 +110,9 @@ def events(
     )
     detector: dict[str, Any] = {"signal": read.values} if signal else {"scores": read.values}
     detector |= {"hysteresis": hysteresis or 0.0, "min_gap": min_gap or 0.0}
-    result: _events.Events | _events.EventSweep
+    result: metrics.Events | metrics.EventSweep
     if sweep:
-        result = _events.event_sweep(
+        result = metrics.event_sweep(
             read.reference,
             read.times,
             thresholds=_sizes.numbers("--thresholds", thresholds) if thresholds else None,
@@ -117,8 +123,8 @@ def events(
     else:
         times = read.times
         if threshold is not None:
-            times = _events.detections(times, threshold=threshold, **detector)
-        result = _events.events(
+            times = metrics.detections(times, threshold=threshold, **detector)
+        result = metrics.events(
             read.reference,
             times,
             max_delay=max_delay,
@@ -135,13 +141,7 @@ def events(
 
         score_events.draw(result, plot)
     show(result, json=json, **inputs)
-
-
-def _seconds(delay: str) -> float:
-    from truthgap.model import checks
-
-    seconds = _sizes.numbers("--delay", delay)
-    return checks.vector("--delay", seconds, 1)[0]
+    say_written(plot)
 
 
 _NEEDS_ONE_OF = {

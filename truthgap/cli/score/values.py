@@ -1,6 +1,5 @@
 """`truthgap score values`."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from truthgap.cli import _sizes
-from truthgap.cli._common import Confidence, Json, Plot, check_plot, show
+from truthgap.cli._common import Confidence, Json, Plot, check_plot, say_written, show
+from truthgap.cli.score._shared import NoIntervals, parse_delay, read_times, steps_of
 
 if TYPE_CHECKING:
     from truthgap.io import Sheet
-    from truthgap.model import FloatArray
 
 Column = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Its header, or its number from 1.")
@@ -66,7 +65,7 @@ def values(
     ] = None,
     msle_offset: Annotated[float, typer.Option(help="Added before logarithms are taken.")] = 1.0,
     confidence: Confidence = 0.95,
-    no_intervals: Annotated[bool, typer.Option("--no-intervals", help="Values alone.")] = False,
+    no_intervals: NoIntervals = False,
     json: Json = False,
     plot: Plot = None,
 ) -> None:
@@ -81,7 +80,7 @@ def values(
     noise = _sizes.parse_marking(reference_noise, 1, "--reference-noise")
     options: dict[str, Any] = {
         "rate": rate,
-        "delay": _delay(delay),
+        "delay": parse_delay(delay),
         "max_delay": max_delay,
         "window": window,
         "centred": centred,
@@ -92,10 +91,9 @@ def values(
         "intervals": not no_intervals,
     }
     sheets = [read_table(path) for path in (reference, estimate) if path]
-    timed = rate is None and (len(sheets) > 1 or delay is not None or window is not None)
-    steps = [step for sheet in sheets for step in sheet.steps]
-    truth, found, time = _read(sheets, reference_column, estimate_column, time_column, timed, steps)
-    result = metrics.values(truth, found, time=time, **options)
+    timed = rate is None and any(x is not None for x in (estimate, delay, window, time_column))
+    series, steps = _read(sheets, reference_column, estimate_column, time_column, timed)
+    result = metrics.values(**series, **options)
     result = replace(result, steps=(*steps, *result.steps))
     if plot:
         from truthgap.report import score_values
@@ -104,15 +102,7 @@ def values(
     columns = {"reference_column": reference_column, "estimate_column": estimate_column}
     options |= columns | {"time_column": time_column}
     show(result, json=json, reference=reference, estimate=estimate, **options)
-    if plot:
-        print(f"Wrote {plot}", file=sys.stderr)
-
-
-def _delay(text: str | None) -> float | str | None:
-    try:
-        return None if text is None else float(text)
-    except ValueError:
-        return text  # auto, or refused by the scorer
+    say_written(plot)
 
 
 def _read(
@@ -121,66 +111,29 @@ def _read(
     estimate: str | None,
     time: str | None,
     timed: bool,
-    steps: list[str],
-) -> "tuple[FloatArray, FloatArray, FloatArray | None]":
-    """The two series and, if `timed`, their times. What was understood is added to `steps`."""
-    from truthgap.io._roles import SIDES, TIMES
-    from truthgap.io._spelling import words
-    from truthgap.model import InputError
+) -> tuple[dict[str, Any], list[str]]:
+    """The two series and, if `timed`, their times, as arguments; and what was understood."""
+    from truthgap.io import find_column, need_column
 
-    def clock_of(sheet: "Sheet") -> int | None:
-        names = (f"{name}_{unit}" for name in TIMES for unit in ("", "s", "ms", "us", "ns"))
-        name = time or sheet.find(*names) or sheet.find("date")
-        return sheet.index(name) if name else None
-
-    def place_of(sheet: "Sheet", given: str | None, role: str, aliases: tuple[str, ...]) -> int:
-        if given:
-            return sheet.index(given)
-        free = [i for i in range(len(sheet.names)) if i != clock_of(sheet)]
-        named = [i for i in free if set(words(sheet.names[i])) & set(aliases)]
-        if len(named) == 1:
-            return named[0]
-        if len(sheets) == 2 and len(free) == 1:
-            return free[0]
-        if len(sheets) == 1 and len(free) == 2 and not sheet.has_header:
-            return free[role == "estimate"]
-        raise InputError(
-            f"{sheet.name}: say which column is the {role} with --{role}-column; {sheet.contents()}"
-        )
+    def clocks(sheet: "Sheet", given: str | None) -> list[int | None]:
+        date = sheet.find("date")
+        return [] if given else [find_column(sheet, "time", c) for c in (time, date)]
 
     first, last = sheets[0], sheets[-1]
-    true = place_of(first, reference, "reference", (*SIDES["true"], "groundtruth", "target"))
-    found = place_of(last, estimate, "estimate", (*SIDES["est"], "sensor", "output"))
-    if first is last and true == found:
-        raise InputError(f"{first.name}: {first.names[true]!r} cannot be reference and estimate")
-    steps.append(f"The reference is column {first.names[true]!r} of {first.name}.")
-    steps.append(f"The estimate is column {last.names[found]!r} of {last.name}.")
-    series = first.numbers(true + 1), last.numbers(found + 1)
-    clocks = [(sheet, clock_of(sheet)) for sheet in sheets if timed or time]
-    stamps = [sheet.times(place + 1)[0] for sheet, place in clocks if place is not None]
-    if len(stamps) == 2:
-        return _on_shared_stamps(series, stamps, steps)
-    return *series, stamps[0] if stamps else None
-
-
-def _on_shared_stamps(
-    series: "tuple[FloatArray, FloatArray]", stamps: "list[FloatArray]", steps: list[str]
-) -> "tuple[FloatArray, FloatArray, FloatArray]":
-    """Nothing is interpolated, as that would smooth noise away."""
-    import numpy as np
-
-    from truthgap.model import InputError
-
-    if np.array_equal(stamps[0], stamps[1], equal_nan=True):
-        return *series, stamps[0]
-    _, one, other = np.intersect1d(stamps[0].round(6), stamps[1].round(6), return_indices=True)
-    if 2 * len(one) < min(map(len, stamps)):
-        raise InputError(
-            f"the two files share only {len(one):,} time stamps; resample them to the same times, "
-            "or give --rate to pair their rows in order"
-        )
-    steps.append(
-        f"Paired {len(one):,} rows by time, and left out {len(stamps[0]) - len(one):,} of the "
-        f"reference and {len(stamps[1]) - len(one):,} of the estimate."
+    alone = first is last
+    taken = clocks(first, reference)
+    if alone and estimate and not reference:
+        taken.append(first.index(estimate) + 1)
+    true = need_column(
+        first, "reference values", reference, "--reference-column", taken=taken, first_of_two=alone
     )
-    return series[0][one], series[1][other], stamps[0][one]
+    taken = [*clocks(last, estimate), true if alone else None]
+    found = need_column(last, "estimated values", estimate, "--estimate-column", taken=taken)
+    series = {"reference": first.numbers(true), "estimate": last.numbers(found)}
+    stamped = [(s, c) for s in sheets if timed and (c := find_column(s, "time", time))]
+    series |= zip(("time", "reference_time"), read_times(*reversed(stamped)), strict=False)
+    return series, [
+        *steps_of(*sheets),
+        f"The reference is column {first.header(true)!r} of {first.name}.",
+        f"The estimate is column {last.header(found)!r} of {last.name}.",
+    ]

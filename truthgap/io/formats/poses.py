@@ -17,12 +17,13 @@ LAYOUTS: dict[str, tuple[str, range, Roles, int]] = {
     "kitti": ("KITTI", range(12, 13), {"x": 4, "y": 8, "z": 12}, 1),
     "euroc": ("EuRoC", range(4, 18), {"time": 1, "x": 2, "y": 3, "z": 4}, 2),
 }
+_EUROC = {"time": "timestamp", "x": "p_RS_R_x", "y": "p_RS_R_y", "z": "p_RS_R_z"}
 
 
 def recognise(sheet: Sheet) -> str | None:
     """By the header, or by the rotation in the first row."""
     names = [key(name) for name in sheet.names]
-    if names[1:2] == ["prsrx"]:
+    if "prsrx" in names:
         return "euroc"
     if len(names) == 8 and names[1:5] in (["tx", "ty", "tz", "qx"], ["x", "y", "z", "qx"]):
         return "tum"
@@ -48,6 +49,8 @@ def read(sheet: Sheet, format: str, wanted: Wanted) -> Track:
         raise InputError(
             f"{sheet.name}: {title} has {widths[-1]} columns, but this has {len(sheet.names)}"
         )
+    if format == "euroc" and all(map(sheet.find, _EUROC.values())):
+        roles = dict(_EUROC)
     track = from_roles(sheet, roles, wanted)
     steps = (*sheet.steps, f"Read {sheet.name} as {title} poses.")
     return replace(track, spatial=True, vertical=vertical, steps=steps)

@@ -6,6 +6,8 @@ where J is the share of hits among hits, misses and false alarms, and takes its 
 
 import math
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -47,11 +49,12 @@ def confusion(
     def inflation(these: list[int], others: list[int], runs: Runs, level: float) -> float:
         is_positive, scores = log[0][runs.rows], log[1][runs.rows]
         cells = np.int8(2) * is_positive + (scores >= threshold)
-        among = np.flatnonzero(np.isin(range(4), these + others)[cells])
-        if len(among) < ENOUGH and len(scores) < len(log[1]):
+        wanted = reduce(or_, (cells == cell for cell in these))
+        among = reduce(or_, (cells == cell for cell in others), wanted)
+        count = np.count_nonzero(among)
+        if count < ENOUGH and len(scores) < len(log[1]):
             return inflation(these, others, Runs(), level)
-        terms = np.isin(cells[among], these).astype(float)
-        return runs.stride * len(among) / worth(terms, scores[among], level)
+        return runs.stride * int(count) / worth(wanted[among], scores[among], level)
 
     def share(these: list[int], others: list[int], if_none: str = "") -> Estimate:
         count, total = (sum(counts[cell] for cell in part) for part in (these, these + others))

@@ -17,6 +17,7 @@ from truthgap.metrics._roc.rows import Mask
 from truthgap.model import FloatArray, IntArray
 
 _WORTH_THREADS = 100_000
+_FIT_IN_CACHE = 50_000
 
 
 class Curve(NamedTuple):
@@ -92,7 +93,19 @@ class Ranking:
 
 def placements(is_positive: Mask, scores: FloatArray) -> FloatArray:
     """For each row, the share of its pairs with the other class that are in the right order."""
-    _, level = np.unique(scores, return_inverse=True)
-    counts = np.bincount(2 * level + is_positive, minlength=2 * level.max() + 2).reshape(-1, 2)
+    cells = 2 * _levels(is_positive, scores) + is_positive
+    counts = np.bincount(cells, minlength=(cells.max() | 1) + 1).reshape(-1, 2)
     below = (counts.cumsum(axis=0) - counts / 2) / np.maximum(counts.sum(axis=0), 1)
-    return np.asarray(np.where(is_positive, below[level, 0], 1 - below[level, 1]))
+    return np.asarray(np.column_stack([1 - below[:, 1], below[:, 0]]).take(cells))
+
+
+def _levels(is_positive: Mask, scores: FloatArray) -> np.ndarray:
+    """Whole numbers that order each row against the other class as its score does."""
+    positives = np.count_nonzero(is_positive)
+    rare = is_positive if 2 * positives < len(scores) else ~is_positive
+    if not 0 < min(positives, len(scores) - positives) <= _FIT_IN_CACHE:
+        return np.unique(scores, return_inverse=True)[1]
+    marks = np.unique(scores[rare])  # Searching a few scores is quicker than sorting them all.
+    levels = marks.searchsorted(scores)
+    tied = marks.take(levels, mode="clip") == scores
+    return np.asarray(2 * levels.astype(np.int32) + tied)

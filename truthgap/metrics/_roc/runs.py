@@ -7,6 +7,7 @@ depend on the share of positives; and the order of rows sorted by score says not
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, stdtr
 
 from truthgap.inference import Dependence, Spread
+from truthgap.metrics._means import Batches
 from truthgap.metrics._roc.ranking import placements
 from truthgap.metrics._roc.rows import Mask
 from truthgap.model import Estimate, FloatArray, IntArray
@@ -107,9 +109,14 @@ class Doubt(NamedTuple):
         """Widened by what these labels and placements, `stride` rows apart, show."""
         plain = self.spread
         share = is_positive.mean()
-        influence = (placed - placed.mean()) / np.where(is_positive, share, 1 - share)
-        witnesses = [influence, influence * is_positive, influence * ~is_positive]
-        found = Dependence(witnesses).spread(influence)
+        influence = placed - placed.mean()
+        of_positives = influence * is_positive
+        influence -= of_positives
+        of_negatives = influence / (1 - share)
+        of_positives /= share
+        found = _spread(
+            [np.add(of_positives, of_negatives, out=influence), of_positives, of_negatives]
+        )
         factor = math.sqrt(stride * len(placed) / found.size)
         widening = factor * found.reach(confidence) / plain.reach(confidence)
         return Doubt(found._replace(se=plain.se * factor), widening)
@@ -127,9 +134,23 @@ class Doubt(NamedTuple):
         return 2 * float(ndtr(beyond) if math.isinf(df) else stdtr(df, beyond))
 
 
-def worth(terms: FloatArray, scores: FloatArray, confidence: float) -> float:
+def _spread(witnesses: Sequence[np.ndarray]) -> Spread:
+    """Of the first one's mean. A long log is summed in batches first."""
+    terms = witnesses[0]
+    if len(terms) > _LONG:
+        batches = [Batches.of(series).levelled() for series in witnesses]
+        found = Dependence(batches).spread(batches[0])
+        if found.se:
+            squares = np.count_nonzero(terms) if terms.dtype == bool else terms @ terms
+            variance = float(squares / len(terms) - batches[0].mean() ** 2)
+            return found._replace(size=min(variance / found.se**2, len(terms)))
+    series = [np.asarray(each, np.float64) for each in witnesses]
+    return Dependence(series).spread(series[0])
+
+
+def worth(terms: np.ndarray, scores: FloatArray, confidence: float) -> float:
     """The independent rows that the mean of `terms` is worth; the scores tell if all are equal."""
-    return Dependence([terms, scores]).spread(terms).sure_size(confidence)
+    return _spread([terms, scores]).sure_size(confidence)
 
 
 def share_at(value: float, size: float, confidence: float) -> Estimate:

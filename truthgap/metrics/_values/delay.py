@@ -13,7 +13,7 @@ import numpy as np
 from scipy import fft
 
 from truthgap.inference import Dependence
-from truthgap.metrics._values.means import Batches
+from truthgap.metrics._means import Batches
 from truthgap.metrics._values.shift import delayed
 from truthgap.model import Estimate, FloatArray, IntArray
 
@@ -104,15 +104,25 @@ def _misfits(correlations: FloatArray, tops: IntArray) -> FloatArray:
 
 
 def _check_related(moved: FloatArray, estimate: FloatArray) -> None:
-    """Bartlett's variance of a correlation, which allows for smooth signals."""
+    """Any two series that drift are correlated, so their changes must be as well."""
     both = ~np.isnan(moved + estimate)
-    x, y = _standard(moved[both]), _standard(estimate[both])
+    x, y = moved[both], estimate[both]
+    spans = {max(len(x) // parts, 1) for parts in (8, 32, 128)}
+    changes = (_related(x[k:] - x[:-k], y[k:] - y[:-k], _EVIDENCE - 1) for k in spans)
+    if not (_related(x, y, _EVIDENCE) and any(changes)):
+        raise _NoDelayError("the estimate follows the reference no better than by chance")
+
+
+def _related(first: FloatArray, second: FloatArray, evidence: float) -> bool:
+    """By Bartlett's variance of a correlation, which allows for smooth signals."""
+    if not (np.ptp(first) and np.ptp(second)):
+        return False
+    x, y = _standard(first), _standard(second)
     count, correlation = len(x), float(x @ y) / len(x)
     size = fft.next_fast_len(count, real=True)
     rest = y - correlation * x
     shared = np.abs(fft.rfft(x, size) * fft.rfft(rest, size)) ** 2
-    if correlation * count < _EVIDENCE * math.sqrt(max(shared.mean() / count, rest @ rest)):
-        raise _NoDelayError("the estimate follows the reference no better than by chance")
+    return correlation * count >= evidence * math.sqrt(max(shared.mean() / count, rest @ rest))
 
 
 def _sharpest(

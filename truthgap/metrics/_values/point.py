@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truthgap.metrics._values.means import Batches, batch_length, batch_sums, median, root
+from truthgap.metrics._means import Batches, batch_length, batch_sums, median, root
 from truthgap.model import Estimate, FloatArray
 
 _CHUNK = 16_384  # rows whose terms stay in cache
@@ -58,7 +58,7 @@ def point_errors(
         mse=mse,
         rmse=root(mse),
         mae=Batches(absolute, counts).mean(confidence),
-        median_ae=median(sizes, Batches(absolute, counts), confidence),
+        median_ae=median(sizes, confidence),
         bias=Batches(errors, counts).mean(confidence, least=-np.inf),
         mape=mape,
         msle=msle,
@@ -72,10 +72,11 @@ def _sums(
     """Each figure's batch sums. The absolute errors are left in `sizes`."""
     errors = reference - estimate
     np.abs(errors, out=sizes)
-    shares, zero = np.abs(errors / reference), reference == 0
-    shares[zero] = 0
+    shares = np.abs(errors / reference)
+    if has_zeros := (zero := reference == 0).any():
+        shares[zero] = 0
     raised = estimate + offset
     logs = np.log((reference + offset) / raised) if raised.min() > 0 else errors * np.nan
     sums = [batch_sums(terms, length) for terms in (errors, sizes, errors**2, shares, logs**2)]
     sums[3] *= 100
-    return np.array([*sums, batch_sums(zero, length) if zero.any() else 0 * sums[0]])
+    return np.array([*sums, batch_sums(zero, length) if has_zeros else 0 * sums[0]])

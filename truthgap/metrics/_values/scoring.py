@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from truthgap._threads import serial_blas
-from truthgap.metrics._values import noise, shift
-from truthgap.metrics._values.means import Batches, root
+from truthgap.metrics._means import Batches, root
+from truthgap.metrics._values import noise
+from truthgap.metrics._values.log import Log
 from truthgap.metrics._values.point import point_errors
 from truthgap.metrics._values.result import Values
 from truthgap.metrics._values.series import column, complete, on_grid
@@ -25,6 +26,7 @@ def values(
     estimate: ArrayLike,
     *,
     time: ArrayLike | None = None,
+    reference_time: ArrayLike | None = None,
     rate: float | None = None,
     delay: float | Literal["auto"] | None = None,
     max_delay: float | None = None,
@@ -38,6 +40,8 @@ def values(
 ) -> Values:
     """Score `estimate` against `reference`, row by row. Rows with a NaN are counted and left out.
 
+    `reference_time` gives the reference stamps of its own. Rows are then paired on the stamps that
+    it shares with `time`, or if those are few, the reference is interpolated.
     `delay` is removed first; "auto" estimates it, up to `max_delay` (a quarter of the log).
     `window` adds the windowed error, in which a unit of time counts as `time_weight` units of
     value (by default, one for each sample). These are in seconds given `time` or `rate` (Hz), and
@@ -52,29 +56,31 @@ def values(
     if window is None and (centred or time_weight is not None):
         raise InputError("centring and a time weight belong to the windowed error; give a window")
     truth, found = column("the reference", reference), column("the estimate", estimate)
-    rows = len(truth)
-    if len(found) != rows:
-        raise InputError(f"the reference has {rows:,} values, but the estimate has {len(found):,}")
     if rate is not None:
         if time is not None:
             raise InputError("give the time of each row or a rate, not both")
         rate = checks.number("the rate", rate, checks.SMALLEST)
-    elif time is not None:
-        if len(stamps := column("the time", time)) != rows:
-            raise InputError(f"there are {rows:,} values, but {len(stamps):,} times")
-        if delay is not None or window is not None:
-            rate, (truth, found) = on_grid(stamps, truth, found)
+    log = Log.paired(truth, found, reference_time, time)
+    rows, steps = len(log.found), list(log.steps)
+    if log.time is not None and (delay is not None or window is not None):
+        rate, (truth, found, stamps) = on_grid(log.time, log.truth, log.found, log.time)
+        log = replace(log, truth=truth, found=found, time=stamps)
+    truth, found = log.truth, log.found
 
     logged = _scored(truth, found, "no row has both a reference and an estimate")
     errors, with_delay, moved = point_errors(*logged, offset, level), None, truth
     missing, per_unit, unit = rows - errors.n, rate or 1.0, "s" if rate else "samples"
-    steps = [f"Rows left out for a missing value: {missing:,}."] if missing else []
+    if missing:
+        steps.append(f"Rows left out for a missing value: {missing:,}.")
     if rate and (delay is not None or window is not None):
         steps.append(f"Times are in seconds, at {rate:.6g} samples a second.")
     lag = None if delay is None else _delay(truth, found, delay, max_delay, per_unit, level)
     samples = lag.value * per_unit if lag and lag.value else 0.0
+    kept = None
+    if samples or log.own:
+        moved, kept = log.later(samples, per_unit)
     if samples:
-        moved, with_delay = shift.delayed(truth, samples), errors
+        with_delay = errors
         left = _scored(moved, found, f"a delay of {samples:g} samples leaves no rows to score")
         errors = point_errors(*left, offset, level)
         steps.append(f"Moved the reference by {samples:.5g} samples, which left {errors.n:,} rows.")
@@ -88,7 +94,9 @@ def values(
             f"sample counts as {weight:.4g} in value."
         )
     if reference_sigma is not None:
-        variance = reference_sigma**2 * shift.noise_kept(samples)
+        variance = reference_sigma**2
+        if kept is not None:
+            variance *= float(kept[~np.isnan(moved + found)].mean())
         corrected = noise.corrected(errors.mse, variance)
         steps.append(f"Noise of sigma {reference_sigma:g} adds {variance:.4g} to the MSE.")
     return Values(

@@ -2,16 +2,28 @@
 
 Interpolating the estimate would average its noise away, half of it if linear. The reference is
 read between its samples by Lagrange's polynomial through the nearest 8, which keeps `noise_kept`
-of its own white noise. A whole delay interpolates nothing.
+of its own white noise. Near a gap or an end a cubic takes over. A whole delay interpolates
+nothing.
 """
 
 import math
 
 import numpy as np
 
+from truthgap.metrics._values.resample import Resampled, lagrange, resampled
 from truthgap.model import FloatArray
 
 REACH = 4  # samples to either side
+
+
+def moved(series: FloatArray, samples: float) -> Resampled:
+    """As `delayed`, but also wherever the two nearest samples are there."""
+    values, kept = delayed(series, samples), np.full(len(series), noise_kept(samples))
+    if len(_filter(samples)[1]) > 1:
+        lost = np.flatnonzero(np.isnan(values))
+        time = np.arange(len(series), dtype=np.float64)
+        values[lost], kept[lost] = resampled(time, series, time[lost] - samples)
+    return Resampled(values, kept)
 
 
 def delayed(series: FloatArray, samples: float) -> FloatArray:
@@ -36,6 +48,4 @@ def _filter(samples: float) -> tuple[int, FloatArray]:
     if abs(samples - round(samples)) < 1e-6:
         return round(samples), np.ones(1)
     first = math.floor(samples) - REACH + 1
-    lags = range(first, first + 2 * REACH)
-    weights = [math.prod((samples - k) / (lag - k) for k in lags if k != lag) for lag in lags]
-    return first, np.array(weights)
+    return first, lagrange([samples - lag for lag in range(first, first + 2 * REACH)])

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
-_MOST_INTERPRETED = 3000
 
 
-def for_size(loop: F, steps: int) -> F:
-    return loop if steps <= _MOST_INTERPRETED else _compiled(loop)  # type: ignore[return-value]
+def for_size(loop: F, steps: int, most_interpreted: int = 3000) -> F:
+    return loop if steps <= most_interpreted else cast(F, compiled(loop))
 
 
 @cache
-def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
     from truthgap._jit import kernel
 
     return kernel(loop)

@@ -15,6 +15,7 @@ from truthgap.model import Estimate, FloatArray, Statistic
 
 _SHORT, _BATCHES = 4096, 512
 _MEAN, _MEDIAN = Statistic.parse("mean"), Statistic.parse("median")
+_ASKS_FOR_INTERVALS = Dependence([np.zeros(1)])  # `_BatchedSample` measures its own.
 
 
 def batch_length(rows: int) -> int:
@@ -73,10 +74,10 @@ class _BatchedSample(Sample):
         return spread._replace(size=min(worth, len(self.values)))
 
 
-def median(values: FloatArray, batches: Batches, confidence: float | None) -> Estimate:
+def median(values: FloatArray, confidence: float | None) -> Estimate:
     if confidence is None:
         return Sample(values, None).estimate(_MEDIAN)
-    return _BatchedSample(values, Dependence([batches.levelled()]), confidence).estimate(_MEDIAN)
+    return _BatchedSample(values, _ASKS_FOR_INTERVALS, confidence).estimate(_MEDIAN)
 
 
 def root(square: Estimate) -> Estimate:
