@@ -48,7 +48,30 @@ def tables():
     yield "pairs", fixes | {"device": np.array(["new phone", "old phone"])[phone]}
 
 
+def sensor_tables():
+    random, time = np.random.default_rng(1), np.arange(600) / 10
+
+    def signal(time):
+        return 20 + 3 * np.sin(0.7 * time) + 2 * np.sin(1.9 * time) + np.sin(4.3 * time) / 2
+
+    reference, estimate = random.normal(signal(time), 0.2), random.normal(signal(time - 0.34), 0.3)
+    yield "sensor/values", {"time": time, "reference": reference, "estimate": estimate}
+
+    true = random.uniform(1.5, 4.5, 120).cumsum()
+    hits = random.normal(true + 0.12, 0.02)[random.random(len(true)) < 0.9]
+    alarms = random.uniform(0, true[-1], 12)
+    times = np.r_[hits, alarms]
+    scores = np.r_[random.beta(5, 2, len(hits)), random.beta(2, 4, len(alarms))]
+    yield "sensor/events_true", {"time": random.normal(true, 0.015)}
+    yield "sensor/events_detected", {"time": np.sort(times), "score": scores[times.argsort()]}
+
+    label = (random.random(200) < 0.3).astype(int)
+    score = random.normal(1.8 * label)
+    yield "sensor/roc", {"label": label, "score": score, "old_score": random.normal(score)}
+
+
 if __name__ == "__main__":
-    for name, columns in tables():
-        path = Path(__file__).with_name(f"{name}.csv")
+    for name, columns in (*tables(), *sensor_tables()):
+        path = Path(__file__).parent / f"{name}.csv"
+        path.parent.mkdir(exist_ok=True)
         pd.DataFrame(columns).to_csv(path, index=False, float_format="%.3f", lineterminator="\n")
