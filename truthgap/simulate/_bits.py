@@ -29,7 +29,7 @@ def _count_ones(_: Any, word: Any) -> Any:
 
 def _lowest_one(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(1))
+        return builder.cttz(args[0], ir.IntType(1)(0))
 
     return types.int64(types.uint64), emit
 
@@ -51,5 +51,6 @@ as_float: Callable[[np.uint64], float] = _cast(types.uint64, types.float64)
 as_bits: Callable[[float], np.uint64] = _cast(types.float64, types.uint64)
 count_ones: Callable[[np.uint64], int] = intrinsic(_count_ones)
 lowest_one: Callable[[np.uint64], int] = intrinsic(_lowest_one)
+"""The place of the lowest bit that is set, or 64 if none is."""
 at_most: Callable[[FloatArray, int, float], np.uint64] = intrinsic(_at_most)
 """A word whose bit j says whether `values[start + j] <= limit`; `values` is contiguous."""

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from truthgap._jit import inlined, kernel
+from truthgap._jit import borrowing, inlined
 from truthgap.model import FloatArray
 from truthgap.simulate._bits import as_bits, as_float
 from truthgap.simulate._elementary import ONE, cos_sin, log_of_split, split_for_log
@@ -57,20 +57,31 @@ def normal_pair(word: Word, radius: float) -> tuple[float, float]:
     return signed * cos, signed * sin
 
 
-@kernel
-def _fill_words(seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray) -> None:
-    # Float rows hold the raw bits, so that each later pass can work in place. Two counters at a
-    # time keep the multipliers busy.
-    high = Word(start) >> _HALF
-    for i in range(BLOCK // 2):
-        j = i + BLOCK // 2
+@borrowing
+def fill_words(seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray) -> None:
+    """Fill two float rows with raw bits, so that each later pass can work in place."""
+    high, quarter = Word(start) >> _HALF, BLOCK // 4
+    for i in range(quarter):  # four counters at a time keep the multipliers busy
+        j, k, m = i + quarter, i + 2 * quarter, i + 3 * quarter
         a, b = philox(seed, Word(start + i), high, Word(stream), Word(0))
         c, d = philox(seed, Word(start + j), high, Word(stream), Word(0))
-        first[i], second[i] = as_float(a), as_float(b)
-        first[j], second[j] = as_float(c), as_float(d)
+        e, f = philox(seed, Word(start + k), high, Word(stream), Word(0))
+        g, h = philox(seed, Word(start + m), high, Word(stream), Word(0))
+        first[i], second[i], first[j], second[j] = (
+            as_float(a),
+            as_float(b),
+            as_float(c),
+            as_float(d),
+        )
+        first[k], second[k], first[m], second[m] = (
+            as_float(e),
+            as_float(f),
+            as_float(g),
+            as_float(h),
+        )
 
 
-@kernel
+@borrowing
 def box_muller(x: FloatArray, y: FloatArray, scratch: FloatArray) -> None:
     """Turn the words in `x` into normals in `x` and `y`, out to 8.57, a probability of 1e-16."""
     # The processor overlaps the rounds of short loops, so three run a third faster than one.
@@ -82,21 +93,11 @@ def box_muller(x: FloatArray, y: FloatArray, scratch: FloatArray) -> None:
         x[i], y[i] = normal_pair(as_bits(x[i]), math.sqrt(y[i]))
 
 
-@kernel
-def fill_normals(
-    seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray, scratch: FloatArray
-) -> None:
-    """Fill rows 0 and 1 of both arrays with standard normals; column i is trial `start + i`."""
-    _fill_words(seed, stream, start, first[0], second[0])
-    box_muller(first[0], first[1], scratch)
-    box_muller(second[0], second[1], scratch)
-
-
-@kernel
+@borrowing
 def fill_uniforms(
     seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray
 ) -> None:
     """Fill two rows with uniform numbers; entry i is trial `start + i`."""
-    _fill_words(seed, stream, start, first, second)
+    fill_words(seed, stream, start, first, second)
     for i in range(BLOCK):
         first[i], second[i] = uniform(as_bits(first[i])), uniform(as_bits(second[i]))

@@ -9,8 +9,10 @@ import numpy as np
 
 from truthgap._threads import Progress, in_order
 from truthgap.model import FloatArray, Statistic
+from truthgap.simulate._block import new_block
+from truthgap.simulate._errors import fill_norms
 from truthgap.simulate._random import BLOCK
-from truthgap.simulate._sampler import Sampler, fill_norms
+from truthgap.simulate._sampler import Sampler
 from truthgap.simulate._tally import BELOW, Tally, tally
 from truthgap.simulate._window import Window
 
@@ -55,18 +57,19 @@ class Stream:
     def _pilot(self, trials: int) -> None:
         """The first trials are held whole, to place the centres and the windows."""
         errors = np.empty((2, trials))
-        fill_norms(self.sampler, 0, errors[0], errors[1])
+        fill_norms(self.sampler, 0, new_block(), errors[0], errors[1])
         for power in range(len(self.centres)):
             values = errors ** (power + 1)
             self.centres[power] = values.mean(axis=1)
             a, b = values - self.centres[power, :, np.newaxis]
             self.sums[power] = [term.sum() for term in (a, b, a * a, b * b, (b - a) ** 2)]
+        ordered = np.sort(errors) if self.windows else errors
         for pair in self.windows.values():
-            for window, values in zip(pair, errors, strict=True):
-                window.add(trials, 0, trials, values)
+            for window, values in zip(pair, ordered, strict=True):
+                window.begin(values)
         for w, (real, validation) in enumerate(self._narrowed()):
             under = errors <= [[real[1]], [validation[1]]]
-            self.below[w] = np.count_nonzero(under, axis=1)
+            self.below[w] = [np.count_nonzero(row) for row in under]
             self.disagreements[w] = np.count_nonzero(under[0] != under[1])
         self.last_stage = trials
 

@@ -32,6 +32,11 @@ class Window:
         self._fresh: list[FloatArray] = []
         self._fresh_count = 0
 
+    def begin(self, ordered: FloatArray) -> None:
+        """Take the first trials, all of them and sorted."""
+        self._held = ordered
+        self._seen = self._inside = len(ordered)
+
     def add(self, trials: int, below: int, inside: int, values: FloatArray) -> None:
         self._seen += trials
         self._below += below

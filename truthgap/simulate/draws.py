@@ -6,7 +6,9 @@ import numpy as np
 
 from truthgap._threads import in_order
 from truthgap.model import FloatArray, Result, Scenario, Table, checks
-from truthgap.simulate._sampler import Sampler, fill_vectors
+from truthgap.simulate._block import new_block
+from truthgap.simulate._errors import fill_vectors
+from truthgap.simulate._sampler import Sampler
 
 MOST_DRAWS = 10**8
 _CHUNK = 2**17
@@ -35,7 +37,7 @@ def draw(scenario: Scenario, *, trials: int, seed: int = 0, threads: int | None 
     vectors = np.empty((4, trials, scenario.dim))
 
     def fill(start: int) -> None:
-        fill_vectors(sampler, start, vectors, start, min(start + _CHUNK, trials))
+        fill_vectors(sampler, start, new_block(), vectors, start, min(start + _CHUNK, trials))
 
     list(in_order(fill, starts, min(checks.threads(threads), len(starts))))
     return Draws(*vectors)

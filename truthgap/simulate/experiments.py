@@ -9,8 +9,11 @@ import numpy as np
 from truthgap._jit import kernel
 from truthgap._threads import in_order
 from truthgap.model import FloatArray, Gaussian, InputError, Scenario, Statistic, checks
+from truthgap.simulate._block import new_block
+from truthgap.simulate._errors import fill_norms, fill_vectors
 from truthgap.simulate._random import BLOCK
-from truthgap.simulate._sampler import Sampler, fill_norms, fill_vectors
+from truthgap.simulate._sampler import Sampler
+from truthgap.simulate._sorting import sorted_rows
 
 _BATCH = 2**17  # trials
 
@@ -80,10 +83,10 @@ def repeat(
         count, start = min(each, repetitions - index * each), index * stride
         if campaign == Campaign() and not vectors:
             real, norms = np.empty((2, count * rows))
-            fill_norms(sampler, start, real, norms)
+            fill_norms(sampler, start, new_block(), real, norms)
             return Batch(_figures(statistics, norms.reshape(count, rows)))
         drawn = np.empty((4, count * (rows + spare), scenario.dim))
-        fill_vectors(sampler, start, drawn, 0, drawn.shape[1])
+        fill_vectors(sampler, start, new_block(), drawn, 0, drawn.shape[1])
         real, marking, map, _ = drawn.reshape(4, count, rows + spare, scenario.dim)
         marking, map = (part[:, :points].repeat(campaign.visits, 1) for part in (marking, map))
         errors = _blended(real, rows, campaign, scenario) + marking + map
@@ -95,8 +98,8 @@ def repeat(
 
 
 def _figures(statistics: Sequence[Statistic], norms: FloatArray) -> FloatArray:
-    norms.sort()
-    return np.array([statistic.of_sorted(norms) for statistic in statistics])
+    ordered = sorted_rows(norms)
+    return np.array([statistic.of_sorted(ordered) for statistic in statistics])
 
 
 def _blended(real: FloatArray, rows: int, campaign: Campaign, scenario: Scenario) -> FloatArray:
