@@ -87,3 +87,10 @@ def test_algorithms_broadcast_and_survive_extreme_units(formula):
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("name", paper.TABLE_1)
+def test_algorithm_2_gives_a_long_array_the_answers_of_its_single_cases(name):
+    v = np.linspace(0, 0.999, 50)
+    singly = [paper.algorithm_2(1, each, name) for each in v]
+    np.testing.assert_allclose(paper.algorithm_2(1, v, name), singly, rtol=1e-12)

@@ -4,15 +4,15 @@ A size is the factor by which the real error's shape is scaled.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from truthgap.analytic import _rice_inverse, rice
-from truthgap.analytic.predict import validation_statistic
+from truthgap.analytic.predict import statistic_by_size, validation_statistic
 from truthgap.model import (
     Distribution,
     FloatArray,
@@ -98,7 +98,7 @@ class General:
         return _figure(Scenario(marking), statistic) if marking else 0.0
 
     def reach(self, statistic: Statistic, sizes: FloatArray) -> tuple[FloatArray, FloatArray]:
-        low, high = ([self._edge(statistic, sign, size) for size in sizes] for sign in (-1, 1))
+        low, high = (list(map(self._edge(statistic, sign), sizes)) for sign in (-1, 1))
         return np.array(low), np.array(high)
 
     def solve(self, statistic: Statistic, u: FloatArray) -> Answer:
@@ -108,11 +108,11 @@ class General:
         truth = _figure(self._at(0.0, (0.0,) * sum(map(len, self._spans))), _MEDIAN)
         typical = _figure(Scenario(self.scenario.real), _MEDIAN) or self.unit(statistic)
         scale = (max(truth, u.min() / 4) or u.max() or 1.0) / typical
-        sizes = _packed(roots(partial(self._edge, statistic, 1), u, scale))
+        sizes = _packed(roots(self._edge(statistic, 1), u, scale))
         bounds = np.full((2, len(u)), np.nan)
         if any(self._spans):
             # A size is possible if u lies between its least and its greatest statistic.
-            others = roots(partial(self._edge, statistic, -1), u, scale)
+            others = roots(self._edge(statistic, -1), u, scale)
             edges = np.concatenate([sizes, others])
             low, high = np.fmin.reduce(edges), np.fmax.reduce(edges)
             least, greatest = self.reach(statistic, np.zeros(1))
@@ -129,7 +129,7 @@ class General:
         from truthgap.analytic._roots import values
 
         perfect = General(replace(self.scenario, map=None), 0.0, None)
-        return values(partial(perfect._edge, statistic, 1), sizes)
+        return values(perfect._edge(statistic, 1), sizes)
 
     @cached_property
     def _spans(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -156,17 +156,16 @@ class General:
             error = MapError(**{**(error.describe() if error else {}), "shift": shift})
         return replace(scenario, real=real.scaled(size), map=error)
 
-    def _edge(self, statistic: Statistic, sign: int, size: float) -> float:
-        """The greatest (sign 1) or least (-1) validation statistic over the unknown directions."""
-
-        def figure(angles: Sequence[float]) -> float:
-            return _figure(self._at(size, angles), statistic)
-
+    def _edge(self, statistic: Statistic, sign: int) -> Callable[[float], float]:
+        """By size, the greatest (sign 1) or least (-1) statistic over the unknown directions."""
         if not any(self._spans):
-            return figure(())
+            return cast(Callable[[float], float], statistic_by_size(self._at(1.0, ()), statistic))
         from truthgap.analytic._roots import extreme
 
-        return extreme(figure, [*self._spans[0], *self._spans[1]], sign)
+        spans = [*self._spans[0], *self._spans[1]]
+        return lambda size: extreme(
+            lambda angles: _figure(self._at(size, angles), statistic), spans, sign
+        )
 
 
 def ellipse(ratio: float, angle: float, dim: int) -> Gaussian:

@@ -7,7 +7,7 @@ length of a map shift. The paper's "tail" is `p95`. All of it assumes round, cen
 
 import math
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,6 +61,7 @@ TABLE_2 = {"mean": 1.2533, "median": 1.1774, "p95": 2.4477}
 
 # The paper does not give the values of v behind Table I. These reproduce it.
 FIT_GRID = np.linspace(0, 8, 801)
+_FEW = 6  # cases: up to here, one at a time is quicker than NumPy's arrays
 
 
 def gamma(statistic: str = "mean") -> float:
@@ -136,16 +137,27 @@ def algorithm_2(u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> Floats:
     line through its ends gives the other 8.
     """
     u, v = _u_above_v(u, v)
-    alpha, beta, gamma = constants(statistic)
-    sigma_min, sigma_max = map(np.asarray, bracket(u, v, statistic))
+    cases = (u, v, *map(np.asarray, bracket(u, v, statistic)))
+    solve = partial(_bisect, *constants(statistic))
+    if not 0 < u.size <= _FEW:
+        return unwrap(solve(*cases))
+    each = map(solve, *(array.flat for array in cases))
+    return unwrap(np.reshape(list(each), u.shape))
+
+
+def _bisect(
+    alpha: float, beta: float, gamma: float, u: Any, v: Any, sigma_min: Any, sigma_max: Any
+) -> Any:
+    """In plain arithmetic, which serves arrays and single numbers alike."""
+    width = sigma_max - sigma_min
     for _ in range(26 + math.ceil(math.log2(gamma / (gamma - alpha)))):
-        sigma = (sigma_min + sigma_max) / 2
-        too_large = _f(sigma, u, v, alpha, beta, gamma) < 0
-        sigma_max = np.where(too_large, sigma, sigma_max)
-        sigma_min = np.where(too_large, sigma_min, sigma)
-    above, below = (np.abs(_f(end, u, v, alpha, beta, gamma)) for end in (sigma_min, sigma_max))
+        width = width / 2
+        too_small = _f(sigma_min + width, u, v, alpha, beta, gamma) >= 0
+        sigma_min = sigma_min + width * too_small
+    ends = sigma_min, sigma_min + width
+    above, below = (abs(_f(end, u, v, alpha, beta, gamma)) for end in ends)
     share = above / np.maximum(above + below, np.finfo(float).tiny)
-    return unwrap((sigma_min + share * (sigma_max - sigma_min)) * gamma)
+    return (sigma_min + share * width) * gamma
 
 
 def both_algorithms(u: FloatArray, marking: float, shift: float, statistic: str) -> FloatArray:
@@ -210,7 +222,7 @@ def _delta(v: FloatArray, alpha: float, beta: float) -> FloatArray:
 def _f(
     sigma: FloatArray, u: FloatArray, v: FloatArray, alpha: float, beta: float, gamma: float
 ) -> FloatArray:
-    base = np.maximum(u / sigma + alpha - gamma, 0)  # rounds below 0 at sigma_max when v = 0
+    base = abs(u / sigma + alpha - gamma)  # rounds below 0 at sigma_max when v = 0
     value: FloatArray = base**beta - (v / sigma) ** beta - alpha**beta
     return value
 

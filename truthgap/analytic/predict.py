@@ -1,7 +1,7 @@
 """A scenario's statistics without sampling, to six digits or better."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,22 +75,43 @@ def validation_statistic(scenario: Scenario, statistic: str | Statistic) -> floa
     return _figures(_validation_sources(scenario), [wanted])[wanted.name]
 
 
+def statistic_by_size(scenario: Scenario, statistic: Statistic) -> Callable[[float], float | None]:
+    """`validation_statistic` as the real error is scaled, with no scenario built for each size."""
+    real, *truth = _sources(scenario)
+
+    def at(size: float) -> float | None:
+        scaled = [Part(p.weight, size * p.centres, size * p.factor, df=p.df) for p in real]
+        sources = _independent([scaled, *truth], scenario.marking_correlation)
+        return _figures(sources, [statistic])[statistic.name]
+
+    return at
+
+
 def _validation_sources(scenario: Scenario) -> Sources:
     if not isinstance(scenario, Scenario):
         raise InputError(
             f"scenario must be something like Scenario(Gaussian(sigma=2)), not {scenario!r}"
         )
+    return _independent(_sources(scenario), scenario.marking_correlation)
+
+
+def _sources(scenario: Scenario) -> Sources:
     real = scenario.real.parts()
     sources = [real, scenario.marking_parts()] if scenario.marking else [real]
-    if shared := scenario.marking_correlation:
-        # The marking error's share of the real error's noise moves over to the real error.
-        (first,), (second,) = sources
-        own = math.sqrt((1 - shared) * (1 + shared))
-        sources = [
-            (Part(1.0, first.centres, first.factor + shared * second.factor),),
-            (Part(1.0, second.centres, own * second.factor),),
-        ]
     return [*sources, scenario.map_parts()] if scenario.map else sources
+
+
+def _independent(sources: Sources, shared: float) -> Sources:
+    """The marking error's share of the real error's noise moves over to the real error."""
+    if not shared:
+        return sources
+    (first,), (second,), *rest = sources
+    own = math.sqrt((1 - shared) * (1 + shared))
+    return [
+        (Part(1.0, first.centres, first.factor + shared * second.factor),),
+        (Part(1.0, second.centres, own * second.factor),),
+        *rest,
+    ]
 
 
 def _figures(sources: Sources, wanted: Sequence[Statistic]) -> dict[str, float | None]:

@@ -162,17 +162,14 @@ class Cell:
                 pieces.append(method.apply(told, statistics, batch))
             if heartbeat:
                 heartbeat(0, 1)
-        whole = Batch(np.concatenate(figures, axis=-1))
-        answers = [
-            np.concatenate(piecewise[m], axis=-1)
-            if m in piecewise
-            else m.apply(told, statistics, whole)
-            for m in self.methods
-        ]
+        answers = {m: np.concatenate(pieces, axis=-1) for m, pieces in piecewise.items()}
+        # A statistic and a correction at a time, while their figures are still in cache.
         for s, statistic in enumerate(statistics):
             real = analytic.validation_statistic(Scenario(scenario.real), statistic)
-            for method, answer in zip(self.methods, answers, strict=True):
-                yield statistic, method, scores.in_samples(real, whole.figures[s], answer[s])
+            whole = Batch(np.concatenate([each[s : s + 1] for each in figures], axis=-1))
+            for m in self.methods:
+                answer = answers[m][s] if m in answers else m.apply(told, [statistic], whole)[0]
+                yield statistic, m, scores.in_samples(real, whole.figures[0], answer)
 
 
 def _resized(scenario: Scenario, statistic: Statistic, v_over_u: float) -> Scenario:

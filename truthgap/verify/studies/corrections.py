@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -162,7 +162,10 @@ def _all(
 def truth_alone(told: Scenario, statistic: Statistic | str) -> float:
     """A statistic of the truth's error: the validation error of a perfect system."""
     perfect = replace(told, real=Gaussian(0, dim=told.dim), marking_correlation=0.0)
-    return analytic.validation_statistic(perfect, statistic) or 0.0
+    return _remembered(perfect, statistic) or 0.0
+
+
+_remembered = lru_cache(32)(analytic.validation_statistic)  # neighbouring cells share their truth
 
 
 def _sizes(told: Scenario, statistic: Statistic) -> tuple[float, float]:
