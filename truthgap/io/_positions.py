@@ -27,12 +27,17 @@ class Wanted:
     sigma: Column | None = None
 
 
+def columns_read(sheet: Sheet, roles: Roles) -> str:
+    headers = {role: sheet.names[sheet.index(column)] for role, column in roles.items()}
+    used = (r if r == name.lower() else f"{r} from column {name}" for r, name in headers.items())
+    return f"Read {sheet.name}: {', '.join(used)}."
+
+
 def from_roles(sheet: Sheet, roles: Roles, wanted: Wanted, *, degrees: bool = False) -> Track:
     """Every row of `sheet`. `degrees` says that lat and lon are known to be angles."""
     headers = {role: sheet.names[sheet.index(column)] for role, column in roles.items()}
-    used = ", ".join(f"{role} from column {headers[role]}" for role in roles)
     time, clock = _time(sheet, roles)
-    steps = [*sheet.steps, f"Read {sheet.name}: {used}."]
+    steps = [*sheet.steps, columns_read(sheet, roles)]
     axes = [role for role in ("lat", "lon", "height", "x", "y", "z") if role in roles]
     values = [sheet.numbers(roles[role]) for role in axes]
     if len(values) == 3 and np.isnan(values[2]).all():

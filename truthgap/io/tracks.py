@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from truthgap.io import _roles
-from truthgap.io._positions import Wanted, from_roles, usable
+from truthgap.io._positions import Wanted, columns_read, from_roles, usable
 from truthgap.io.formats import gpx, nmea, pos, poses
 from truthgap.io.sheet import Column
 from truthgap.io.table import Source, content, read_table, sheet_of
@@ -67,8 +67,12 @@ def read_pairs(
     degrees = "true_lat" in columns or "est_lat" in columns
     reference = from_roles(sheet, true, Wanted(columns, labels, sigma), degrees=degrees)
     estimate = from_roles(sheet, est, Wanted(), degrees=degrees or reference.geographic)
-    steps = tuple(step for step in estimate.steps if step not in reference.steps)
-    estimate = replace(estimate, time=reference.time, clock=reference.clock, steps=steps)
+    roles = {r if r in ("time", "date", "week") else f"true_{r}": c for r, c in true.items()}
+    both = columns_read(sheet, roles | {f"est_{role}": column for role, column in est.items()})
+    halves = columns_read(sheet, true), columns_read(sheet, est)
+    steps = (both if step in halves else step for step in (*reference.steps, *estimate.steps))
+    reference = replace(reference, steps=tuple(dict.fromkeys(steps)))
+    estimate = replace(estimate, time=reference.time, clock=reference.clock, steps=())
     reference, estimate = usable(reference, estimate)
     return reference, estimate
 
