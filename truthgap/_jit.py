@@ -13,14 +13,14 @@ NO, YES = np.array([False, True])
 """Constants for kernels; see `labels`."""
 
 
-def _compiler(*flags: str, **options: object) -> Callable[[F], F]:
+def _compiler(*flags: str, fuse: bool = True, **options: object) -> Callable[[F], F]:
     def compile_lazily(function: F) -> F:
         # Fused multiply-add is the only liberty taken by default, so NaN checks survive.
         compiled = numba.njit(
             function,
             nogil=True,
             error_model="numpy",
-            fastmath={"contract", *flags},
+            fastmath={"contract", *flags} if fuse else False,
             no_cfunc_wrapper=True,
             **options,
         )
@@ -34,6 +34,12 @@ def _compiler(*flags: str, **options: object) -> Callable[[F], F]:
 def kernel(function: F) -> F:
     """Compile a function on its first call."""
     return _compiler()(function)
+
+
+def unfused(function: F) -> F:
+    """A kernel that rounds as Python does. Where multiply-adds are fused depends on what was
+    inlined, which can differ between code just compiled and the same code from the cache."""
+    return _compiler(fuse=False)(function)
 
 
 def borrowing(function: F) -> F:

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from truthgap._jit import kernel
+from truthgap._jit import unfused
 from truthgap.model import FloatArray
 
 _ROUNDING = 1e-15
 _MOST_SWEEPS = 30  # two to four are usual
 
 
-@kernel
+@unfused
 def principal_axes(factors: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The sigmas of each (d, k) factor, and its axes as columns, by one-sided Jacobi rotations.
 
@@ -39,7 +39,7 @@ def principal_axes(factors: FloatArray) -> tuple[FloatArray, FloatArray]:
     return sigmas, axes
 
 
-@kernel
+@unfused
 def _make_orthogonal(rows: FloatArray, axes: FloatArray, i: int, j: int) -> bool:
     first, second, cross = _dot(rows, i, i), _dot(rows, j, j), _dot(rows, i, j)
     if abs(cross) <= _ROUNDING * math.sqrt(first) * math.sqrt(second):
@@ -55,7 +55,7 @@ def _make_orthogonal(rows: FloatArray, axes: FloatArray, i: int, j: int) -> bool
     return True
 
 
-@kernel
+@unfused
 def _dot(rows: FloatArray, i: int, j: int) -> float:
     total = 0.0
     for k in range(rows.shape[1]):

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from truthgap._jit import kernel
+from truthgap._jit import unfused
 from truthgap.model import FloatArray
 
 UNDERFLOW = 39.0  # no float is as small as a normal tail this many sigmas out
@@ -30,7 +30,7 @@ _RATE_WEIGHTS = 1 / (6 * np.sqrt(np.pi * _RATES))
 _OF_CONSTANT = np.exp(-_RATES)
 
 
-@kernel
+@unfused
 def summed_tail(
     radius: float, upper: bool, weights: FloatArray, centres: FloatArray, sigmas: FloatArray
 ) -> tuple[float, float, float]:
@@ -50,7 +50,7 @@ def summed_tail(
     return whole, rest, density
 
 
-@kernel
+@unfused
 def tails(
     radius: float, upper: bool, centres: FloatArray, sigma: FloatArray, reach: float
 ) -> FloatArray:
@@ -62,7 +62,7 @@ def tails(
     return found
 
 
-@kernel
+@unfused
 def means(centres: FloatArray, sigmas: FloatArray) -> FloatArray:
     """Each mean norm: the rms, less the integral of what the spread adds to E exp(-t Q)."""
     found = np.zeros(len(centres))
@@ -84,7 +84,7 @@ def means(centres: FloatArray, sigmas: FloatArray) -> FloatArray:
     return found
 
 
-@kernel
+@unfused
 def rough_quantile(z: float, weights: FloatArray, centres: FloatArray, sigmas: FloatArray) -> float:
     """The geometric mean of Wilson and Hilferty's approximations, at the normal quantile z."""
     logs = total = 0.0
@@ -102,7 +102,7 @@ def rough_quantile(z: float, weights: FloatArray, centres: FloatArray, sigmas: F
     return math.exp(logs / total)
 
 
-@kernel
+@unfused
 def _outer_tail(
     radius: float, centre: FloatArray, sigma: FloatArray, reach: float, room: FloatArray
 ) -> tuple[bool, float, float]:
@@ -130,7 +130,7 @@ def _outer_tail(
     return saddle > 0, tail, density * (2 * radius / x)
 
 
-@kernel
+@unfused
 def _saddle(variances: FloatArray, squares: FloatArray, largest: float) -> float:
     """The root of K'(s) = 1 + 1/s on the side of the outer tail, to a tenth of its width.
 
@@ -155,14 +155,14 @@ def _saddle(variances: FloatArray, squares: FloatArray, largest: float) -> float
     return s
 
 
-@kernel
+@unfused
 def _root(a: float, b: float, positive: bool) -> float:
     """The positive or the negative root of a s^2 + b s = 1, without cancellation."""
     half = -(b + math.copysign(math.sqrt(b * b + 4 * a), b)) / 2
     return half / a if (half > 0) == positive else -1 / half
 
 
-@kernel
+@unfused
 def _invert(
     saddle: float, variances: FloatArray, squares: FloatArray, row: int
 ) -> tuple[float, float]:
@@ -200,12 +200,12 @@ def _invert(
     return height * width * abs(tail), height * width * max(density, 0.0)
 
 
-@kernel
+@unfused
 def _reciprocal(z: complex) -> complex:
     return z.conjugate() * (1 / (z.real * z.real + z.imag * z.imag))
 
 
-@kernel
+@unfused
 def _upper_root(z: complex) -> complex:
     """The root in the upper half-plane: three axes turn their product by less than a circle."""
     larger = math.sqrt((math.sqrt(z.real * z.real + z.imag * z.imag) + abs(z.real)) / 2)
