@@ -114,7 +114,7 @@ def test_plots_say_what_they_show(cli, file, tmp_path, sweep, texts):
         (STUDY + "real.sigma = { from = 1, to = 2, steps = 10000 }", [], "limit is 50,000"),
         (STUDY.replace("trials", "trails"), [], "trails"),
         (STUDY.replace('"none"', '"absent.py:f"'), [], "absent.py"),
-        (STUDY, ["--format", "gif"], ".png, .pdf or .svg"),
+        (STUDY, ["--format", "gif"], "'png', 'pdf', 'svg'"),
     ],
     ids=["grid", "key", "function", "format"],
 )

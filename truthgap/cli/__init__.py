@@ -33,8 +33,8 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     paper,
     correct,
     evaluate,
-    calibrate,
     compare,
+    calibrate,
     plan,
 )
 for command in _COMMANDS:

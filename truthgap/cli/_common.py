@@ -1,18 +1,20 @@
 """Options and output that the commands share."""
 
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ParamSpec
+from typing import TYPE_CHECKING, Annotated, ParamSpec, TextIO
 
 import typer
 
 if TYPE_CHECKING:
     from truthgap._threads import Progress
-    from truthgap.model import Result
+    from truthgap.model import Result, Table
 
 P = ParamSpec("P")
 
@@ -37,9 +39,17 @@ def share(text: str | float) -> float:
     raise typer.BadParameter(f"{text!r} is not a share; write it as 0.2 or 20%")
 
 
+class PlotFormat(StrEnum):
+    png = "png"
+    pdf = "pdf"
+    svg = "svg"
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same answer.")]
-Threads = Annotated[int | None, typer.Option(help="Threads to use.  [default: all cores]")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same answer.")]
+Threads = Annotated[
+    int | None, typer.Option(metavar="N", help="Threads to use.  [default: all cores]")
+]
 Trials = Annotated[
     int, typer.Option(parser=count, metavar="N", help="Monte Carlo trials, such as 1e8.")
 ]
@@ -57,9 +67,36 @@ Plot = Annotated[
     typer.Option(metavar="FILE", dir_okay=False, help="Also draw a plot, as .png, .pdf or .svg."),
 ]
 Confidence = Annotated[
-    float, typer.Option(metavar="SHARE", parser=share, help="Of the intervals: 0.9 or 90%.")
+    float, typer.Option(metavar="SHARE", parser=share, help="The intervals' level: 0.9 or 90%.")
 ]
+NoIntervals = Annotated[bool, typer.Option("--no-intervals", help="Leave out the intervals.")]
 DEFAULT_STATISTICS = "mean,median,p95"
+
+
+def say(message: str) -> None:
+    """A line on standard error. With nowhere to complain, a failure to write it is ignored."""
+    try:
+        print(message, file=sys.stderr)
+    except OSError:
+        _discard(sys.stderr)
+
+
+@contextmanager
+def _printing() -> Iterator[None]:
+    """A reader that leaves early, as `head` does, must not look like a failed check."""
+    from truthgap.model import InputError
+
+    try:
+        yield
+    except OSError as error:
+        _discard(sys.stdout)
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"standard output: {error.strerror}") from None
+
+
+def _discard(stream: TextIO) -> None:
+    """Python flushes the stream again at exit, and would complain then."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def refusing_bad_input(command: Callable[P, None]) -> Callable[P, None]:
@@ -72,7 +109,7 @@ def refusing_bad_input(command: Callable[P, None]) -> Callable[P, None]:
         try:
             command(*args, **kwargs)
         except TruthgapError as error:
-            print(f"Error: {error}", file=sys.stderr)
+            say(f"Error: {error}")
             raise typer.Exit(2) from None
 
     return guarded
@@ -90,7 +127,7 @@ def check_output(option: str, path: Path | None, endings: str, *inputs: Path | N
 
 def say_written(*paths: Path | None) -> None:
     if any(paths):
-        print(f"Wrote {', '.join(str(path) for path in paths if path)}", file=sys.stderr)
+        say(f"Wrote {', '.join(str(path) for path in paths if path)}")
 
 
 def check_plot(plot: Path | None, *inputs: Path | None) -> None:
@@ -125,8 +162,14 @@ def show(result: "Result", *, json: bool, seed: int | None = None, **inputs: obj
     if json:
         from truthgap.io import to_json
 
-        print(to_json(result, seed=seed, inputs=inputs))
+        with _printing():
+            print(to_json(result, seed=seed, inputs=inputs), flush=True)
     else:
-        from truthgap.report.terminal import render
+        show_tables(result.tables())
 
-        print(render(result.tables()))
+
+def show_tables(tables: "Iterable[Table]", end: str = "\n") -> None:
+    from truthgap.report.terminal import render
+
+    with _printing():
+        print(render(tables), end=end, flush=True)

@@ -10,6 +10,7 @@ from truthgap.cli._common import (
     DEFAULT_STATISTICS,
     Confidence,
     Json,
+    NoIntervals,
     Seed,
     Statistics,
     check_output,
@@ -54,7 +55,7 @@ def evaluate(
     statistics: Statistics = DEFAULT_STATISTICS,
     confidence: Confidence = 0.95,
     quantile_method: _positions.QuantileMethod = "hazen",
-    no_intervals: Annotated[bool, typer.Option("--no-intervals", help="Values alone.")] = False,
+    no_intervals: NoIntervals = False,
     require: Annotated[
         list[str] | None,
         typer.Option(

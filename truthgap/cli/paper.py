@@ -1,28 +1,22 @@
 """`truthgap paper`."""
 
-import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from truthgap.cli import _positions, _sizes
-from truthgap.cli._common import Json, Seed, progress_bar, show
+from truthgap.cli._common import Json, PlotFormat, Seed, progress_bar, say, show
 from truthgap.cli._reading import Reading
-
-
-class Format(StrEnum):
-    png = "png"
-    pdf = "pdf"
-    svg = "svg"
 
 
 def paper(
     out: Annotated[
         Path, typer.Option(metavar="FOLDER", file_okay=False, help="Where to write.")
     ] = Path("paper"),
-    format: Annotated[Format, typer.Option(help="The figures' format.")] = Format.png,
+    format: Annotated[
+        PlotFormat, typer.Option(case_sensitive=False, help="The figures' format.")
+    ] = PlotFormat.png,
     data: Annotated[
         Path | None,
         typer.Option(metavar="PAIRS", help="Draw Figures 9 to 12 from your own table of pairs."),
@@ -38,7 +32,7 @@ def paper(
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    """Redraw the paper's figures and tables, and set its numbers beside ours."""
+    """Redraw the paper's figures and tables, and check its numbers."""
     from truthgap.model import InputError, checks
     from truthgap.report.paper import PAGE, write, write_own
     from truthgap.verify.reproduction import reproduce
@@ -59,4 +53,4 @@ def paper(
             write_own(own, data, out, kind=format.value)
         given = {"data": data, "columns": columns, "marking": marking}
         show(own, json=json, seed=seed, out=out, format=format.value, **given)
-    print(f"Wrote the figures and tables. Start at {out / PAGE}", file=sys.stderr)
+    say(f"Wrote the figures and tables. Start at {out / PAGE}")

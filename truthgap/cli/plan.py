@@ -49,7 +49,7 @@ def plan(
         float | None, _share("Half an interval's width, as a share of the figure: 10%.")
     ] = None,
     require: Annotated[
-        str | None, typer.Option(metavar="RULE", help="A requirement to show, such as 'p95<=5'.")
+        str | None, typer.Option(metavar="LIMIT", help="A requirement to show, such as 'p95<=5'.")
     ] = None,
     against: Annotated[
         str | None,
@@ -70,13 +70,15 @@ def plan(
         float, typer.Option(metavar="FACTOR", help="Simulate this many times more campaigns.")
     ] = 1.0,
     seed: Seed = 0,
-    plot: Plot = None,
     json: Json = False,
+    plot: Plot = None,
 ) -> None:
     """Find how good a truth and how many points you need."""
     from truthgap import evaluate
+    from truthgap.model import checks
 
     check_plot(plot)
+    checks.number("--shift-length", shift_length or 0, 0)
     dim = dim or _sizes.axes(expected, against, marking)
     inputs: dict[str, Any] = {
         "expected": _system("--expected", expected, dim, tail_df),

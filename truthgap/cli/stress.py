@@ -1,6 +1,5 @@
 """`truthgap stress`."""
 
-import sys
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from truthgap.cli._common import Json, Threads, progress_bar, say_written, show
+from truthgap.cli._common import Json, PlotFormat, Threads, progress_bar, say, say_written, show
 
 
 def stress(
@@ -17,11 +16,15 @@ def stress(
     out: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Where the results go, named after the study.")
     ] = Path("results"),
-    format: Annotated[str, typer.Option(metavar="png|pdf|svg", help="The plots' format.")] = "png",
+    format: Annotated[
+        PlotFormat, typer.Option(case_sensitive=False, help="The plots' format.")
+    ] = PlotFormat.png,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="Replaces the study's seed.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Replaces the study's seed.")
+    ] = None,
     threads: Threads = None,
     json: Json = False,
 ) -> None:
@@ -34,21 +37,20 @@ def stress(
 
     from truthgap.io import to_json
     from truthgap.io.output import keep_inputs, write_text
-    from truthgap.report.canvas import picture_format
     from truthgap.report.study import possible_files, write_study
     from truthgap.verify import read_study, study
 
-    plan, kind = read_study(file), picture_format(f"plot.{format}")
+    plan, kind = read_study(file), format.value
     plan = plan if seed is None else replace(plan, seed=seed)
     record, checkpoint = out / f"{file.stem}.json", out / f"{file.stem}.checkpoint"
     keep_inputs([record, checkpoint, *possible_files(out / file.stem, kind)], [file])
-    print(f"{_cells(len(plan.cells))}, {plan.total_trials:,} trials in all.", file=sys.stderr)
+    say(f"{_cells(len(plan.cells))}, {plan.total_trials:,} trials in all.")
     with _executor(scheduler) as executor, progress_bar("Cells") as progress:
         result = study(
             plan, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
         )
     if result.resumed_cells:
-        print(f"{_cells(result.resumed_cells)} came from the stopped run.", file=sys.stderr)
+        say(f"{_cells(result.resumed_cells)} came from the stopped run.")
     write_text(record, to_json(result, seed=plan.seed, inputs={"file": file}))
     with progress_bar("Plots") as progress:
         written, undrawn = write_study(result, out / file.stem, kind, progress)
@@ -56,7 +58,7 @@ def stress(
     show(result, json=json, seed=plan.seed, file=file)
     say_written(record, *written)
     if undrawn:
-        print(f"Left out {undrawn:,} more of the plots; the CSV has every figure.", file=sys.stderr)
+        say(f"Left out {undrawn:,} more of the plots; the CSV has every figure.")
 
 
 def _cells(count: int) -> str:
@@ -80,5 +82,5 @@ def _executor(address: str | None) -> Iterator[Executor | None]:
         raise InputError(f"--scheduler {address}: {error}") from None
     with client:
         if not client.nthreads():
-            print(f"Waiting for a worker: dask worker {address}", file=sys.stderr)
+            say(f"Waiting for a worker: dask worker {address}")
         yield client.get_executor(pure=False)

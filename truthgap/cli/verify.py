@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from truthgap.cli._common import Json, Seed, Threads, Trials, progress_bar, show
+from truthgap.cli._common import Json, Seed, Threads, Trials, progress_bar, show, show_tables
 
 
 def verify(
@@ -33,7 +33,6 @@ def verify(
     claims survive there and how far the others miss; those are findings, and exit 0.
     """
     from truthgap.io import read_scenario
-    from truthgap.report.terminal import render
     from truthgap.verify import claims
 
     scenario = read_scenario(file) if file else None
@@ -43,7 +42,7 @@ def verify(
             scenario, trials=trials, seed=seed, threads=threads, progress=progress, only=only
         )
     if details and not json:
-        print(render(table for each in result.claims for table in each.tables()), end="\n\n")
+        show_tables((table for each in result.claims for table in each.tables()), end="\n\n")
     show(result, json=json, seed=seed, file=file, scenario=scenario)
     if not result.passed:
         raise typer.Exit(1)

@@ -1,14 +1,12 @@
 """What the three `score` commands have in common."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 if TYPE_CHECKING:
     from truthgap.io import Sheet
     from truthgap.model import FloatArray
-
-NoIntervals = Annotated[bool, typer.Option("--no-intervals", help="Values alone.")]
 
 
 def option(metavar: str, help: str, **more: Any) -> Any:

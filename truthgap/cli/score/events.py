@@ -10,6 +10,7 @@ from truthgap.cli import _sizes
 from truthgap.cli._common import (
     Confidence,
     Json,
+    NoIntervals,
     Plot,
     Statistics,
     check_plot,
@@ -17,7 +18,7 @@ from truthgap.cli._common import (
     share,
     show,
 )
-from truthgap.cli.score._shared import NoIntervals, option, parse_delay
+from truthgap.cli.score._shared import option, parse_delay
 
 
 def events(
@@ -83,7 +84,8 @@ def events(
 ) -> None:
     """Score detected events: hits, misses, false alarms and latency."""
     inputs = dict(locals())
-    del inputs["json"]
+    del inputs["json"], inputs["plot"]
+    inputs["intervals"] = not inputs.pop("no_intervals")
     from truthgap import metrics
     from truthgap.cli.score._event_files import read_events
 

@@ -6,8 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
-from truthgap.cli._common import Confidence, Json, Plot, check_plot, say_written, share, show
-from truthgap.cli.score._shared import NoIntervals, option, steps_of
+from truthgap.cli._common import (
+    Confidence,
+    Json,
+    NoIntervals,
+    Plot,
+    check_plot,
+    say_written,
+    share,
+    show,
+)
+from truthgap.cli.score._shared import option, steps_of
 
 
 def _share(text: str) -> Any:
@@ -28,11 +37,11 @@ def roc(
         str | None, typer.Option(metavar="LABEL", help="The positive class, if that is not plain.")
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(help="Alarm at this score or more.  [default: Youden's]")
+        float | None, option("LEVEL", "Alarm at this score or more.  [default: Youden's]")
     ] = None,
     miss_cost: Annotated[
         float | None,
-        typer.Option(help="Pick the cheapest threshold, a miss costing so many false alarms."),
+        option("RATIO", "Pick the cheapest threshold, a miss costing so many false alarms."),
     ] = None,
     max_false_alarm_rate: Annotated[
         float | None, _share("Pick the threshold with most hits within this share of negatives.")
@@ -45,8 +54,8 @@ def roc(
     ] = False,
     confidence: Confidence = 0.95,
     no_intervals: NoIntervals = False,
-    plot: Plot = None,
     json: Json = False,
+    plot: Plot = None,
 ) -> None:
     """Score a detector by its ROC curve, and pick its threshold."""
     from truthgap import metrics

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from truthgap.cli import _sizes
-from truthgap.cli._common import Confidence, Json, Plot, check_plot, say_written, show
-from truthgap.cli.score._shared import NoIntervals, parse_delay, read_times, steps_of
+from truthgap.cli._common import Confidence, Json, NoIntervals, Plot, check_plot, say_written, show
+from truthgap.cli.score._shared import option, parse_delay, read_times, steps_of
 
 if TYPE_CHECKING:
     from truthgap.io import Sheet
 
-Column = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Its header, or its number from 1.")
-]
+
+def _column(content: str) -> Any:
+    return option("COLUMN", f"The {content}, by header or by number from 1.")
 
 
 def values(
@@ -23,9 +23,9 @@ def values(
         Path, typer.Argument(help="The ground truth, or one table of true and estimated values.")
     ],
     estimate: Annotated[Path | None, typer.Argument(help="The algorithm's values.")] = None,
-    reference_column: Column = None,
-    estimate_column: Column = None,
-    time_column: Column = None,
+    reference_column: Annotated[str | None, _column("true values")] = None,
+    estimate_column: Annotated[str | None, _column("estimates")] = None,
+    time_column: Annotated[str | None, _column("times")] = None,
     rate: Annotated[
         float | None,
         typer.Option(metavar="HZ", help="Samples a second. Rows are then taken in their order."),
@@ -33,7 +33,7 @@ def values(
     delay: Annotated[
         str | None,
         typer.Option(
-            metavar="auto|TIME",
+            metavar="TIME|auto",
             help="Estimate the delay, or state it, and score without it. Every TIME is in seconds "
             "given a time column or --rate, and otherwise in samples.",
         ),
@@ -63,13 +63,13 @@ def values(
             help="The reference's own noise, as sigma=0.2 or p95=0.4. Adds the corrected MSE.",
         ),
     ] = None,
-    msle_offset: Annotated[float, typer.Option(help="Added before logarithms are taken.")] = 1.0,
+    msle_offset: Annotated[float, option("VALUE", "Added before logarithms are taken.")] = 1.0,
     confidence: Confidence = 0.95,
     no_intervals: NoIntervals = False,
     json: Json = False,
     plot: Plot = None,
 ) -> None:
-    """Score a tracked quantity: MSE and its kin, delay, and windowed error."""
+    """Score a tracked quantity: MSE, delay and windowed error."""
     from truthgap import metrics
     from truthgap.io import read_table
     from truthgap.model import InputError
