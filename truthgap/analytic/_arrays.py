@@ -21,6 +21,8 @@ def lengths(**named: ArrayLike) -> tuple[FloatArray, ...]:
         if array.size and not (array.min() >= 0 and array.max() < np.inf):
             require(np.isfinite(array) & (array >= 0), f"{name} must be finite and >= 0", got=array)
         arrays[name] = array
+    if len({array.shape for array in arrays.values()}) == 1:
+        return tuple(arrays.values())
     try:
         return tuple(np.broadcast_arrays(*arrays.values()))
     except ValueError:

@@ -6,7 +6,7 @@ A size is the factor by which the real error's shape is scaled.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -26,6 +26,8 @@ from truthgap.model import (
 _ROUNDING = 1e-14
 _SAME = 1e-9  # a range this narrow is one answer
 _MEDIAN = Statistic.parse("median")
+
+_BySize = Callable[[Statistic, float], float]
 
 
 class Answer(NamedTuple):
@@ -59,6 +61,9 @@ class Round:
         figures = np.asarray(rice.statistic(statistic.name, self.shift, total))
         return figures, figures
 
+    def sizes(self, statistic: Statistic, u: FloatArray) -> FloatArray:
+        return self.solve(statistic, u).sizes
+
     def solve(self, statistic: Statistic, u: FloatArray) -> Answer:
         total = _rice_inverse.sigmas(statistic, u, self.shift)
         along, across = self._split()
@@ -88,7 +93,7 @@ class General:
     free_ratio: float | None
 
     def unit(self, statistic: Statistic) -> float:
-        unit = _figure(Scenario(self.scenario.real), statistic)
+        unit = self._real_by_size(statistic, 1.0)
         if not unit > 0:
             raise InputError(f"the {statistic.name} of shape is 0, so no scaling can change it")
         return unit
@@ -101,19 +106,21 @@ class General:
         low, high = (list(map(self._edge(statistic, sign), sizes)) for sign in (-1, 1))
         return np.array(low), np.array(high)
 
-    def solve(self, statistic: Statistic, u: FloatArray) -> Answer:
+    def sizes(self, statistic: Statistic, u: FloatArray, sign: int = 1) -> FloatArray:
+        """Every size at which an `_edge` has the value u."""
         from truthgap.analytic._roots import roots
 
         # The curve turns where the real error is about as large as the truth's.
-        truth = _figure(self._at(0.0, (0.0,) * sum(map(len, self._spans))), _MEDIAN)
-        typical = _figure(Scenario(self.scenario.real), _MEDIAN) or self.unit(statistic)
-        scale = (max(truth, u.min() / 4) or u.max() or 1.0) / typical
-        sizes = _packed(roots(self._edge(statistic, 1), u, scale))
+        truth, typical = self._medians
+        scale = (max(truth, u.min() / 4) or u.max() or 1.0) / (typical or self.unit(statistic))
+        return _packed(roots(self._edge(statistic, sign), u, float(scale)))
+
+    def solve(self, statistic: Statistic, u: FloatArray) -> Answer:
+        sizes = self.sizes(statistic, u)
         bounds = np.full((2, len(u)), np.nan)
         if any(self._spans):
             # A size is possible if u lies between its least and its greatest statistic.
-            others = roots(self._edge(statistic, -1), u, scale)
-            edges = np.concatenate([sizes, others])
+            edges = np.concatenate([sizes, self.sizes(statistic, u, -1)])
             low, high = np.fmin.reduce(edges), np.fmax.reduce(edges)
             least, greatest = self.reach(statistic, np.zeros(1))
             low[(least < u) & (u <= greatest) & (high > 0)] = 0
@@ -132,10 +139,25 @@ class General:
         return values(perfect._edge(statistic, 1), sizes)
 
     @cached_property
+    def _medians(self) -> tuple[float, float]:
+        """Of the truth's error and of the shape."""
+        return self._by_size(_MEDIAN, 0.0), self._real_by_size(_MEDIAN, 1.0)
+
+    @cached_property
+    def _by_size(self) -> _BySize:
+        """With each unknown angle at 0."""
+        angles = (0.0,) * sum(map(len, self._spans))
+        return cast(_BySize, statistic_by_size(self._at(1.0, angles)))
+
+    @cached_property
+    def _real_by_size(self) -> _BySize:
+        return cast(_BySize, statistic_by_size(Scenario(self.scenario.real)))
+
+    @cached_property
     def _spans(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """How far each unknown angle that matters can turn: the shift's, then the long axis's."""
         scenario = self.scenario
-        even = is_round(scenario.marking) and scenario.map is None
+        even = scenario.map is None and is_round(scenario.marking)
         shift = (2 * math.pi, math.pi)[: max(scenario.dim - 1, 1)]
         if not self.shift_length or (even and is_round(scenario.real)):
             shift = ()
@@ -159,7 +181,7 @@ class General:
     def _edge(self, statistic: Statistic, sign: int) -> Callable[[float], float]:
         """By size, the greatest (sign 1) or least (-1) statistic over the unknown directions."""
         if not any(self._spans):
-            return cast(Callable[[float], float], statistic_by_size(self._at(1.0, ()), statistic))
+            return partial(self._by_size, statistic)
         from truthgap.analytic._roots import extreme
 
         spans = [*self._spans[0], *self._spans[1]]

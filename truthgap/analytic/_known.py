@@ -80,11 +80,18 @@ class Known:
         )
         if has_shift_length and (shift is not None or (map and any(map.shift))):
             raise InputError("give the shift as a vector or as shift_length, not both")
+        return cls.scaling(scenario, None if axis_ratio == 1 else axis_ratio, direction_deg)
+
+    @classmethod
+    def scaling(
+        cls, scenario: Scenario, axis_ratio: float | None = None, direction_deg: float | None = None
+    ) -> "Known":
+        """All of a scenario but the size of its real error."""
         if scenario.map and not (scenario.map.distorts or any(scenario.map.shift)):
             scenario = replace(scenario, map=None)
         if not any(part.centres.any() or part.factor.any() for part in scenario.real.parts()):
             raise InputError("shape must not be zero: its size is what is solved for")
-        return cls(scenario, None if axis_ratio == 1 else axis_ratio, direction_deg)
+        return cls(scenario, axis_ratio, direction_deg)
 
     @property
     def distorts(self) -> bool:

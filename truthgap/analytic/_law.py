@@ -70,4 +70,4 @@ class Law:
             if _transform.summed_tail(0.0, False, *self.terms)[0] >= reached:
                 return 0.0
         guess = _transform.rough_quantile(_normal_quantile(level), *outline)
-        return search(self.tail, level, guess)
+        return search(Law.tail, self, level, guess)

@@ -26,9 +26,11 @@ def roots(curve: Curve, targets: FloatArray, scale: float) -> FloatArray:
     The curve must grow without bound, and turn only within a few times `scale`.
     """
     curve = cache(curve)  # Each search starts from the knots.
-    knots, found = _knots(curve, targets, scale), [np.full_like(targets, np.nan)]
-    start = knots[0][1]
+    knots, found = _knots(curve, targets, scale), []
+    start, least, greatest = knots[0][1], float(targets.min()), float(targets.max())
     for (left, at_left), (right, at_right) in itertools.pairwise(knots):
+        if max(at_left, at_right) < least or min(at_left, at_right) > greatest:
+            continue
         inside = (targets > min(at_left, at_right)) & (targets < max(at_left, at_right))
         inside |= targets == at_right
         # Until the curve leaves its starting value, a target at that value has its root at 0.
@@ -37,7 +39,7 @@ def roots(curve: Curve, targets: FloatArray, scale: float) -> FloatArray:
         if inside.any():
             found.append(np.full_like(targets, np.nan))
             found[-1][inside] = _crossings(curve, targets[inside], left, right)
-    return np.array(found)
+    return np.array(found or [np.full_like(targets, np.nan)])
 
 
 def values(curve: Curve, x: FloatArray) -> FloatArray:

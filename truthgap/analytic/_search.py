@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeVar
 
-# The tail as `whole + rest`, and the density, which is NaN where it is not known.
-Tail = Callable[[float, bool], tuple[float, float, float]]
+T = TypeVar("T")
+
+# The tail of a distribution as `whole + rest`, and the density, which is NaN where it is not known.
+Tail = Callable[[T, float, bool], tuple[float, float, float]]
 
 _MOST_STEPS = 300  # three or four are usual; bisecting down to a jump takes about sixty
 
 
-def search(tail: Tail, level: float, radius: float) -> float:
+def search(tail: Tail[T], law: T, level: float, radius: float) -> float:
     """The quantile, from a guess: Newton's method on log tail against log radius, in a bracket.
 
     Both ends of every distribution here are nearly straight on those scales, heavy tails included.
+    Kernels call this too, so it keeps to what Numba compiles.
     """
     upper = level > 0.5
     share, sign = (1 - level, -1.0) if upper else (level, 1.0)
@@ -20,7 +24,7 @@ def search(tail: Tail, level: float, radius: float) -> float:
     step = earlier_step = math.inf
     last_miss = math.nan
     for _ in range(_MOST_STEPS):
-        whole, rest, density = tail(radius, upper)
+        whole, rest, density = tail(law, radius, upper)
         surplus = rest if abs(whole - share) < 1e-11 * share else whole - share + rest
         found = whole + rest
         if abs(surplus) < share / 2:

@@ -5,7 +5,7 @@ errors it gives the reported figure.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, overload
 
@@ -24,12 +24,13 @@ from truthgap.model import (
     FloatArray,
     InputError,
     MapError,
+    Scenario,
     Site,
     Statistic,
     checks,
 )
 
-__all__ = ["Correction", "Corrections", "correct"]
+__all__ = ["Correction", "Corrections", "correct", "corrector"]
 
 MOST_MISFIT = 0.05  # what rounding and sampling may do to figures from a few hundred points
 
@@ -96,7 +97,27 @@ def correct(  # type: ignore[misc]
     return _one(known, wanted, float(u), float(v), float(m))
 
 
-def _length_statistic(known: Known, name: str) -> Statistic:
+def corrector(scenario: Scenario) -> Callable[[Statistic, FloatArray], FloatArray]:
+    """The `real` figures alone of `correct`, told all of a scenario but its real error's size.
+
+    It serves parameter studies, and gives NaN where there is not just one answer.
+    """
+    known = Known.scaling(scenario)
+    solver = known.solver(0.0, 1.0)
+
+    def real(statistic: Statistic, validation: FloatArray) -> FloatArray:
+        wanted = _length_statistic(known, statistic)
+        (u,) = lengths(validation=checks.array("validation", validation))
+        return _if_unique(solver.sizes(wanted, u)) * solver.unit(wanted)
+
+    return real
+
+
+def _if_unique(sizes: FloatArray) -> FloatArray:
+    return np.where((sizes > 0).sum(axis=0) == 1, sizes[0], np.nan)
+
+
+def _length_statistic(known: Known, name: str | Statistic) -> Statistic:
     statistic = Statistic.parse(name)
     if statistic.kind == "within":
         raise InputError(
@@ -116,7 +137,7 @@ def _many(
     sizes, bounds, unmapped = _solve(known, statistic, flat, length.ravel(), size.ravel())
     unit = known.solver(0.0, 1.0).unit(statistic)
     count = np.minimum((sizes > 0).sum(axis=0), 2)
-    real = np.where(count == 1, unit * sizes[0], np.nan)
+    real = unit * _if_unique(sizes)
     # A cause that is absent contributes exactly nothing, rather than a rounding error.
     if not known.scenario.marking:
         unmapped = real

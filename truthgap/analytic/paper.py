@@ -22,7 +22,8 @@ from truthgap.model import FloatArray, InputError, Statistic
 def algorithm_1(u: ArrayLike, v: ArrayLike) -> Floats:
     """Algorithm 1: the real error under a marking error, sqrt(u^2 - v^2)."""
     u, v = _u_above_v(u, v)
-    return unwrap(np.sqrt(u - v) * np.sqrt(u + v))  # squares would cancel, or overflow
+    real, total = np.asarray(u - v), np.asarray(u + v)  # Squares would cancel, or overflow.
+    return unwrap(np.multiply(np.sqrt(real, out=real), np.sqrt(total, out=total), out=real))
 
 
 def theorem_1(u: ArrayLike, v: ArrayLike) -> tuple[Floats, Floats]:
@@ -119,14 +120,18 @@ def f(sigma: ArrayLike, u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> 
 
 def bracket(u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> tuple[Floats, Floats]:
     """Algorithm 2's sigma_min = (u - v) / gamma and sigma_max = (u - v) / (gamma - alpha)."""
-    u, v = _u_above_v(u, v)
+    least, most = _bracket(*_u_above_v(u, v), statistic)
+    return unwrap(least), unwrap(most)
+
+
+def _bracket(u: FloatArray, v: FloatArray, statistic: str) -> tuple[FloatArray, FloatArray]:
     alpha, _, gamma = constants(statistic)
     if gamma <= alpha:
         raise InputError(
             f"Algorithm 2 has no bracket for {statistic}: it needs gamma > alpha, which is lost "
             f"just below the median (gamma {gamma:.4f}, alpha {alpha:.4f})"
         )
-    return unwrap((u - v) / gamma), unwrap((u - v) / (gamma - alpha))
+    return (u - v) / gamma, (u - v) / (gamma - alpha)
 
 
 def algorithm_2(u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> Floats:
@@ -137,7 +142,7 @@ def algorithm_2(u: ArrayLike, v: ArrayLike, statistic: str = "mean") -> Floats:
     line through its ends gives the other 8.
     """
     u, v = _u_above_v(u, v)
-    cases = (u, v, *map(np.asarray, bracket(u, v, statistic)))
+    cases = (u, v, *map(np.asarray, _bracket(u, v, statistic)))
     solve = partial(_bisect, *constants(statistic))
     if not 0 < u.size <= _FEW:
         return unwrap(solve(*cases))
@@ -166,8 +171,9 @@ def both_algorithms(u: FloatArray, marking: float, shift: float, statistic: str)
         (partial(algorithm_2, statistic=statistic), shift),
         (algorithm_1, marking),
     ):
-        if v:
-            solvable = u > v
+        if v and (solvable := u > v).all():
+            u = np.asarray(algorithm(u, v))
+        elif v:
             u = np.where(solvable, algorithm(np.where(solvable, u, 2 * v), v), np.nan)
     return u
 

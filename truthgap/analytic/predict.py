@@ -75,16 +75,31 @@ def validation_statistic(scenario: Scenario, statistic: str | Statistic) -> floa
     return _figures(_validation_sources(scenario), [wanted])[wanted.name]
 
 
-def statistic_by_size(scenario: Scenario, statistic: Statistic) -> Callable[[float], float | None]:
+def statistic_by_size(scenario: Scenario) -> Callable[[Statistic, float], float | None]:
     """`validation_statistic` as the real error is scaled, with no scenario built for each size."""
-    real, *truth = _sources(scenario)
+    from truthgap.analytic._single import Single  # loads Numba
 
-    def at(size: float) -> float | None:
+    real, *truth = sources = _sources(scenario)
+
+    def sized(size: float) -> Sources:
         scaled = [Part(p.weight, size * p.centres, size * p.factor, df=p.df) for p in real]
-        sources = _independent([scaled, *truth], scenario.marking_correlation)
-        return _figures(sources, [statistic])[statistic.name]
+        return _independent([scaled, *truth], scenario.marking_correlation)
+
+    single = None
+    if all(map(_is_gaussian, sources)):
+        single = Single(real[0], [part for (part,) in sized(0.0)])
+
+    def at(statistic: Statistic, size: float) -> float | None:
+        if single and not math.isnan(figure := single.statistic(statistic, size)):
+            return figure
+        return _figures(sized(size), [statistic])[statistic.name]
 
     return at
+
+
+def _is_gaussian(parts: Sequence[Part]) -> bool:
+    first, *others = parts
+    return not (others or first.uniform) and first.df == math.inf and len(first.centres) == 1
 
 
 def _validation_sources(scenario: Scenario) -> Sources:

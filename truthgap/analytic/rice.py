@@ -40,6 +40,8 @@ def quantile(q: ArrayLike, v: ArrayLike, sigma: ArrayLike) -> Floats:
     require((q > 0) & (q < 1), "q must lie strictly between 0 and 1", got=q)
     a, sigma = _standardise(v, sigma)
     rayleigh = np.sqrt(-2 * np.log1p(-q))
+    if not a.any():
+        return unwrap(sigma * rayleigh)
     # The density is log-concave, so Newton's method on the log of a tail never overshoots when it
     # starts inside that tail. These starting points are bounds on the quantile, from that side.
     upper = q > 0.5

@@ -102,9 +102,9 @@ class Cell:
         ]
 
     def _told(self, scenario: Scenario) -> Scenario:
-        return replace(
-            scenario, marking=scenario.marking and scenario.marking.scaled(self.assumed_marking)
-        )
+        if not scenario.marking or self.assumed_marking == 1:
+            return scenario
+        return replace(scenario, marking=scenario.marking.scaled(self.assumed_marking))
 
     def _in_the_limit(
         self,

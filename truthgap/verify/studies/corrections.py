@@ -14,6 +14,7 @@ import numpy as np
 
 from truthgap import analytic, evaluate
 from truthgap.analytic import paper
+from truthgap.analytic.correction import corrector
 from truthgap.model import (
     Distribution,
     Estimate,
@@ -162,17 +163,24 @@ def _all(
 def truth_alone(told: Scenario, statistic: Statistic | str) -> float:
     """A statistic of the truth's error: the validation error of a perfect system."""
     perfect = replace(told, real=Gaussian(0, dim=told.dim), marking_correlation=0.0)
-    return _remembered(perfect, statistic) or 0.0
-
-
-_remembered = lru_cache(32)(analytic.validation_statistic)  # neighbouring cells share their truth
+    return analytic.validation_statistic(perfect, statistic) or 0.0
 
 
 def _sizes(told: Scenario, statistic: Statistic) -> tuple[float, float]:
     """The paper's two v's. A map error that varies counts as a shift of its rms length."""
-    marking = truth_alone(replace(told, map=None), statistic) if told.marking else 0.0
-    unmarked = replace(told, marking=None, marking_correlation=0.0)
-    return marking, truth_alone(unmarked, "rms") if told.map else 0.0
+    marking = _marking_size(told.marking, statistic) if told.marking else 0.0
+    return marking, _map_size(told.map, told.site) if told.map else 0.0
+
+
+@lru_cache(32)  # Neighbouring cells share their truth.
+def _marking_size(marking: Distribution, statistic: Statistic) -> float:
+    return analytic.validation_statistic(Scenario(marking), statistic) or 0.0
+
+
+@lru_cache(32)
+def _map_size(map: MapError, site: Site | None) -> float:
+    perfect = Scenario(Gaussian(0, dim=map.dim), map=map, site=site)
+    return analytic.validation_statistic(perfect, "rms") or 0.0
 
 
 def _none(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
@@ -195,9 +203,10 @@ def _rice(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
 
 def _exact(told: Scenario, statistic: Statistic, u: FloatArray) -> FloatArray:
     """Told everything but the real error's size."""
-    truth = {name: value for name, value in vars(told).items() if name != "real"}
-    fix = analytic.correct(u, statistic=statistic.name, shape=told.real, **truth)
-    return np.asarray(fix.real.filled())
+    return _corrector(told)(statistic, u)
+
+
+_corrector = lru_cache(8)(corrector)  # A cell's statistics share one.
 
 
 def _evaluate(told: Scenario, statistics: Sequence[Statistic], batch: Batch) -> FloatArray:

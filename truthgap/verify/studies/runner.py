@@ -33,7 +33,9 @@ def study(
     """
     plan = plan if isinstance(plan, Study) else read_study(plan)
     plan = plan if corrections is None else replace(plan, corrections=corrections)
-    threads, keys = checks.threads(threads), [cell.key() for _, cell in plan.cells]
+    threads = checks.threads(threads)
+    # A key is slow to make, and only a checkpoint needs it to outlive the run.
+    keys = [cell.key() if checkpoint else str(k) for k, (_, cell) in enumerate(plan.cells)]
     cells = {key: cell for key, (_, cell) in zip(keys, plan.cells, strict=True)}
     store = Checkpoint(checkpoint) if checkpoint else None
     done = {key: store.finished[key] for key in cells if store and key in store.finished}
