@@ -40,22 +40,26 @@ class _Blocks(NamedTuple):
     of_row: IntArray
     ordered: bool
 
-    def sums(self, centred: FloatArray) -> FloatArray:
-        """The long-run sum of squares, with 0, 1, 2 ... neighbouring blocks to either side."""
+    def sums(self, centred: FloatArray, most: int | None = None) -> FloatArray:
+        """The long-run sum of squares, with 0, 1, 2 ... `most` blocks to either side, or all."""
         totals = np.bincount(self.of_row, centred)
         if not self.ordered:
             return np.array([totals @ totals])
-        power = np.abs(np.fft.rfft(totals, 2 << len(totals).bit_length())) ** 2
-        products = np.fft.irfft(power)[: len(totals)]
+        if most is None:
+            power = np.abs(np.fft.rfft(totals, 2 << len(totals).bit_length())) ** 2
+            products = np.fft.irfft(power)[: len(totals)]
+        else:
+            products = np.correlate(np.concatenate([totals, np.zeros(most)]), totals)
         return np.asarray(2 * products.cumsum() - products[0])
 
     def shown_by(self, centred: FloatArray) -> bool:
-        count = self.of_row.max() + 1
-        ratios, pooled = self.sums(centred) / (centred @ centred), 2 * (1 - count / len(centred))
+        count = int(self.of_row.max()) + 1
+        ratios = self.sums(centred, min(_WINDOWS[-1], (count - 1) // 4)) / (centred @ centred)
+        pooled = 2 * (1 - count / len(centred))
         return any(
             ratios[lags] - 1 > _EVIDENCE * math.sqrt((4 * lags + pooled) / count) + 1e-9
             for lags in (0, *_WINDOWS)
-            if lags <= (len(ratios) - 1) / 4
+            if lags < len(ratios)
         )
 
     def inflation(self, centred: FloatArray) -> tuple[float, float]:
@@ -135,4 +139,5 @@ def _tamed(series: FloatArray) -> FloatArray:
 def _centred(series: FloatArray) -> FloatArray:
     """All zeros if the series differs by rounding alone."""
     low, high = series.min(), series.max()
-    return series - series.mean() if high - low > 1e-11 * max(-low, high) else 0 * series
+    varies = high - low > 1e-11 * max(-low, high)
+    return series - series.sum() / len(series) if varies else 0 * series

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from scipy.special import bdtrik, expit, logit
 
 from truthgap.inference.dependence import Dependence, Spread
-from truthgap.model import Estimate, FloatArray, InputError, Statistic
+from truthgap.model import Estimate, FloatArray, InputError, IntArray, Statistic
 from truthgap.model.estimate import CONFIDENCE
 
 _MOST_BEND = 0.4  # A single outlier's skewness says little about the next sample's.
@@ -44,10 +44,14 @@ class Sample:
 
     def quantiles(self, levels: ArrayLike) -> FloatArray:
         """Hazen's."""
-        ordered = self._sorted
-        ranks = (np.multiply(levels, len(ordered)) - 0.5).clip(0, len(ordered) - 1)
-        low, high = ordered[np.floor(ranks).astype(int)], ordered[np.ceil(ranks).astype(int)]
+        count = len(self.values)
+        ranks = np.minimum(np.maximum(np.multiply(levels, count) - 0.5, 0), count - 1)
+        low, high = self.ranked(np.array([np.floor(ranks), np.ceil(ranks)], np.int64))
         return np.asarray(low + ranks % 1 * (high - low))
+
+    def ranked(self, ranks: IntArray) -> FloatArray:
+        """The values at these places in order, from 0."""
+        return self._sorted[ranks]
 
     def terms(self, statistic: Statistic) -> FloatArray:
         """What the statistic rests on the mean of: values, squares, or whether each is in range."""
@@ -107,10 +111,10 @@ class Sample:
         """Johnson's correction for skewness (JASA 73, 1978), as an exponential to stay in order."""
         spread = spread._replace(df=min(spread.df, len(terms) - 1))
         reach = spread.reach(self.confidence) * np.array([-1, 1])
-        centred = terms - terms.mean()
+        centred = terms - terms.sum() / len(terms)
         if variance := float(centred @ centred) / len(terms):
             skewness = float(centred @ centred**2) / len(terms) / variance**1.5
-            bend = np.clip(skewness / math.sqrt(spread.size), -_MOST_BEND, _MOST_BEND)
+            bend = min(max(skewness / math.sqrt(spread.size), -_MOST_BEND), _MOST_BEND)
             if rate := 2 * bend / 3 / max(reach[1] / 2, 1):
                 bent = np.expm1(rate * (reach + bend / 6)) / rate
                 # Only outward: the outlier that makes a sample skewed has also moved its mean.

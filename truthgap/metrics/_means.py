@@ -6,12 +6,13 @@ the whole log. A short log has one row to a batch.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from truthgap.inference import Dependence, Sample, Spread
-from truthgap.model import Estimate, FloatArray, Statistic
+from truthgap.model import Estimate, FloatArray, IntArray, Statistic
 
 _SHORT, _BATCHES = 4096, 512
 _MEAN, _MEDIAN = Statistic.parse("mean"), Statistic.parse("median")
@@ -40,9 +41,11 @@ class Batches(NamedTuple):
 
     def levelled(self) -> FloatArray:
         """A value for each batch, whose plain mean has the size and the noise of the rows' mean."""
-        sums, counts = self.sums[self.counts > 0], self.counts[self.counts > 0]
-        mean = sums.sum() / counts.sum()
-        return np.asarray(mean + (sums - mean * counts) / counts.mean())
+        sums, counts = self
+        if not counts.all():
+            sums, counts = sums[counts > 0], counts[counts > 0]
+        mean = sums.sum() / (rows := counts.sum())
+        return np.asarray(mean + (sums - mean * counts) / (rows / len(counts)))
 
     def mean(self, confidence: float | None, least: float = 0.0) -> Estimate:
         """With no `confidence` there is no interval."""
@@ -65,6 +68,28 @@ class Batches(NamedTuple):
 class _BatchedSample(Sample):
     """Its dependence is that of the batches, so only a quantile can be asked of it."""
 
+    def value(self, statistic: Statistic) -> float:
+        return float(self.quantiles(statistic.level))
+
+    def ranked(self, ranks: IntArray) -> FloatArray:
+        first, middle = self._middle
+        inside = first <= ranks.min() and ranks.max() < first + len(middle)
+        return middle[ranks - first] if inside else super().ranked(ranks)
+
+    @cached_property
+    def _middle(self) -> tuple[int, FloatArray]:
+        """A rank, and the values in order from it to as far past the median.
+
+        The median's limits are nearly always among them, which spares sorting the rest.
+        """
+        count = len(self.values)
+        if count <= _SHORT:
+            return 0, np.sort(self.values)
+        first = count * 15 // 32
+        above = np.partition(self.values, first)[first:]
+        above.partition(count - 2 * first)
+        return first, np.sort(above[: count - 2 * first])
+
     def terms(self, statistic: Statistic) -> FloatArray:
         return Batches.of(self.values <= self.cut(statistic)).levelled()
 
@@ -76,7 +101,7 @@ class _BatchedSample(Sample):
 
 def median(values: FloatArray, confidence: float | None) -> Estimate:
     if confidence is None:
-        return Sample(values, None).estimate(_MEDIAN)
+        return _BatchedSample(values, None).estimate(_MEDIAN)
     return _BatchedSample(values, _ASKS_FOR_INTERVALS, confidence).estimate(_MEDIAN)
 
 
