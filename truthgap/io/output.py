@@ -14,10 +14,13 @@ from truthgap.model import InputError, Table
 
 
 def keep_inputs(outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | None]) -> None:
-    """Refuse, before any work is done, an output that is one of the inputs under any name."""
+    """Refuse, before any work is done, an output that is one of the inputs under any name, or
+    that lies under a file."""
     existing = [path for path in inputs if path and os.path.exists(path)]
-    for output in outputs:
-        if output and os.path.exists(output) and any(os.path.samefile(output, p) for p in existing):
+    for output in filter(None, outputs):
+        if blocked := [folder for folder in Path(output).parents if os.path.isfile(folder)]:
+            raise InputError(f"{output} cannot be written: {blocked[0]} is a file, not a folder")
+        if os.path.exists(output) and any(os.path.samefile(output, p) for p in existing):
             raise InputError(f"{output} is an input, and would be overwritten; choose another name")
 
 
