@@ -53,3 +53,11 @@ def test_a_full_disk_gives_one_message(run):
         done = run(CORRECT, full)
     assert done.returncode == 2
     assert done.stderr == "Error: standard output: No space left on device\n"
+
+
+def test_accented_names_survive_an_ascii_locale(tmp_path):
+    (path := tmp_path / "pairs.csv").write_text("true_x,est_x,who\n0,1,Zoë\n5,7,Zoë\n", "utf-8")
+    command = [sys.executable, "-m", "truthgap", "evaluate", path, "--by", "who"]
+    for options in ([], ["--json"]):
+        plain = os.environ | {"PYTHONIOENCODING": "ascii"}
+        assert "Zoë".encode() in subprocess.check_output([*command, *options], env=plain)

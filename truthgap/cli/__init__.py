@@ -1,6 +1,8 @@
 """The `truthgap` command. Each subcommand imports what it needs only when it runs."""
 
+import sys
 from collections.abc import Callable
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -57,4 +59,6 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # Names may hold any letter, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     app(prog_name="truthgap")
