@@ -8,7 +8,7 @@ from decimal import Decimal
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ParamSpec, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TextIO
 
 import typer
 
@@ -37,6 +37,10 @@ def share(text: str | float) -> float:
         if not rest:
             return float(number) / (100 if percent else 1)
     raise typer.BadParameter(f"{text!r} is not a share; write it as 0.2 or 20%")
+
+
+def option(metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, **more)
 
 
 class PlotFormat(StrEnum):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from truthgap.cli._common import share
+from truthgap.cli._common import option, share
 from truthgap.cli._reading import Reading
 from truthgap.cli._truth import Truth
 
@@ -16,24 +16,20 @@ PairChoice = StrEnum("PairChoice", "auto interpolate nearest waypoints")
 AlignChoice = StrEnum("AlignChoice", "none shift rigid similarity")
 
 
-def _option(metavar: str, help: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, **more)
-
-
 Format = Annotated[
     str | None,
-    _option("NAME", "csv, tsv, xlsx, tum, kitti, euroc, nmea, pos or gpx.  [default: recognised]"),
+    option("NAME", "csv, tsv, xlsx, tum, kitti, euroc, nmea, pos or gpx.  [default: recognised]"),
 ]
-SideFormat = Annotated[str | None, _option("NAME", "--format, for this side alone.")]
+SideFormat = Annotated[str | None, option("NAME", "--format, for this side alone.")]
 Columns = Annotated[
     str | None,
-    _option(
+    option(
         "ROLE=COLUMN,...",
         "Columns by header or by number from 1: time=1,x=east,y=north for tracks, or "
         "true_x=1,true_y=2,est_x=3,est_y=4 for pairs.  [default: recognised]",
     ),
 ]
-SideColumns = Annotated[str | None, _option("ROLE=COLUMN,...", "--columns, for this side alone.")]
+SideColumns = Annotated[str | None, option("ROLE=COLUMN,...", "--columns, for this side alone.")]
 Axes = Annotated[
     AxesChoice | None,
     typer.Option(
@@ -43,38 +39,38 @@ Axes = Annotated[
 ]
 Pair = Annotated[PairChoice, typer.Option(help="How stamped rows find their partners.")]
 MaxDt = Annotated[
-    float | None, _option("SECONDS", "The most time between nearest or waypoint partners.", min=0)
+    float | None, option("SECONDS", "The most time between nearest or waypoint partners.", min=0)
 ]
 MaxGap = Annotated[
-    float | None, _option("SECONDS", "The longest gap in the reference to interpolate.", min=0)
+    float | None, option("SECONDS", "The longest gap in the reference to interpolate.", min=0)
 ]
-TimeOffset = Annotated[float, _option("SECONDS", "Added to the estimate's stamps.")]
+TimeOffset = Annotated[float, option("SECONDS", "Added to the estimate's stamps.")]
 Align = Annotated[AlignChoice, typer.Option(help="Fit the estimate first. This hides its bias.")]
 Marking = Annotated[
     str | None,
-    _option(
+    option(
         "KIND=SIZE",
         "The marking error on the scored axes: sigma=0.14 on each, sigma=0.16,0.09, a statistic of "
         "its length such as mean=3 or p95=0.3, or column=NAME for each row's own sigma.",
     ),
 ]
 MarkingDoubt = Annotated[
-    float, _option("SHARE", "How far off that size may be: 0.2 or 20%.", parser=share)
+    float, option("SHARE", "How far off that size may be: 0.2 or 20%.", parser=share)
 ]
 MaxBias = Annotated[
     float | None,
-    _option("LENGTH", "The system's largest bias, which narrows --shift-length's intervals."),
+    option("LENGTH", "The system's largest bias, which narrows --shift-length's intervals."),
 ]
-Scale = Annotated[str | None, _option("S|SX,SY", "The map's scale: 1.01 is 1% too large.")]
-RotationDeg = Annotated[float | None, _option("DEGREES", "The map's counter-clockwise rotation.")]
+Scale = Annotated[str | None, option("S|SX,SY", "The map's scale: 1.01 is 1% too large.")]
+RotationDeg = Annotated[float | None, option("DEGREES", "The map's counter-clockwise rotation.")]
 TruthErrorFile = Annotated[
-    Path | None, _option("FILE.toml", "The truth's error, as `truthgap calibrate` measured it.")
+    Path | None, option("FILE.toml", "The truth's error, as `truthgap calibrate` measured it.")
 ]
 FloorPenalty = Annotated[
-    float, _option("LENGTH", "Added to an error for each floor that it misses by.", min=0)
+    float, option("LENGTH", "Added to an error for each floor that it misses by.", min=0)
 ]
-PointId = Annotated[str | None, _option("COLUMN", "Names the point, if points are visited again.")]
-QuantileMethod = Annotated[str, _option("NAME", "Any of NumPy's, such as linear.")]
+PointId = Annotated[str | None, option("COLUMN", "Names the point, if points are visited again.")]
+QuantileMethod = Annotated[str, option("NAME", "Any of NumPy's, such as linear.")]
 
 
 def understood(options: Mapping[str, Any]) -> tuple[Reading, Truth, dict[str, Any]]:
@@ -98,7 +94,7 @@ def _check_scoring(
     from truthgap.model import InputError, Statistic, checks
 
     Statistic.parse_all(statistics)
-    checks.number("--confidence (a share: 0.95 is 95%)", confidence, 0.5, 0.9999)
+    checks.confidence(confidence, "--confidence")
     checks.number("--floor-penalty", floor_penalty, 0)
     checks.seed(seed)
     method: Any = quantile_method.lower()

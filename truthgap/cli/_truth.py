@@ -1,6 +1,7 @@
 """The truth's error, as the options and a --truth-error file state it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,7 @@ class Truth:
         checks.number("--max-bias", self.max_bias or 0, 0)
         if self.column == "":
             raise InputError("--marking column=NAME needs the name of the column of sigmas")
-        filed = self._filed()
+        filed = self._filed
         if self.marking_doubt and self.marking is None and not (filed and filed.marking):
             raise InputError("--marking-doubt needs --marking")
         if self.max_bias is not None and self.shift_length is None:
@@ -68,9 +69,10 @@ class Truth:
             ),
             "shift_length": self.shift_length,
             "max_bias": self.max_bias,
-            "truth_error": self._filed(),
+            "truth_error": self._filed,
         }
 
+    @cached_property
     def _filed(self) -> "TruthError | None":
         options = "marking", "shift", "shift_length", "scale", "rotation_deg"
         return filed_truth(self.truth_error, **{name: getattr(self, name) for name in options})

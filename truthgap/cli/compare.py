@@ -1,5 +1,6 @@
 """`truthgap compare`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -73,6 +74,6 @@ def compare(
         from truthgap.report.comparison import draw
 
         draw(result, plot)
-    options = vars(reading) | vars(truth) | scoring
+    options = vars(reading) | asdict(truth) | scoring
     show(result, json=json, reference=reference, estimates=estimates, **options)
     say_written(plot)

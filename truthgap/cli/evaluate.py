@@ -1,5 +1,6 @@
 """`truthgap evaluate`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -89,7 +90,7 @@ def evaluate(
 
             title = " against ".join(path.name for path in reversed(files))
             page.write(result, report, title=title)
-    options = vars(reading) | vars(truth) | scoring
+    options = vars(reading) | asdict(truth) | scoring
     show(result, json=json, reference=reference, estimate=estimate, **options)
     say_written(report)
     if not result.passed:

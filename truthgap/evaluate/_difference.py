@@ -39,10 +39,10 @@ class Paired:
                 se, min(grain, self._lengths.std()) if statistic.kind == "quantile" else grain
             )
         df = min(spread.df, count - 1)
-        reach = Spread(se, count, df).reach(a.confidence) * se
+        reach = Spread(se, count, df).reach(a.confidence)
         own = a.estimate(statistic), b.estimate(statistic)
         if not any(math.isinf(each.high) for each in own):
-            return Estimate(value, value - reach, value + reach, se), df
+            return Estimate.symmetric(value, se, reach), df
         return apart(*own), df
 
     @property

@@ -70,7 +70,7 @@ class Log:
         reference = self.pairs.reference[self.rows]
         return numbered((reference - reference[0]) @ _MIXER[: reference.shape[1]])
 
-    @property
+    @cached_property
     def marks(self) -> int:
         """The independent marking errors. A reference of zeros stands for errors given directly."""
         count = len(self.errors)
@@ -83,7 +83,7 @@ class Log:
             return None
         ids = self.column(self.point_ids)
         return Dependence(
-            [self._lengths(self.errors), *self.errors.T],
+            [self._seen, *self.errors.T],
             time=self.column(self.pairs.time),
             points=None if ids is None else numbered(ids),
             repeats=self.places if ids is None else None,
@@ -91,7 +91,7 @@ class Log:
 
     @cached_property
     def validation(self) -> Sample:
-        return self.sample(self._lengths(self.errors))
+        return self.sample(self._seen)
 
     def sample(self, values: FloatArray, least: float = 0.0) -> Sample:
         return Sample(values, self.dependence, self.confidence, self.quantile_method, least)
@@ -116,6 +116,10 @@ class Log:
     def real(self, errors: FloatArray, noise: Noise | None) -> Sample:
         plain = self.validation if errors is self.errors else self.sample(self._lengths(errors))
         return unblur(plain, errors, self.penalties, noise, self.seed) if noise else plain
+
+    @cached_property
+    def _seen(self) -> FloatArray:
+        return self._lengths(self.errors)
 
     def _lengths(self, errors: FloatArray) -> FloatArray:
         return lengths(errors) if self.penalties is None else lengths(errors) + self.penalties

@@ -7,9 +7,8 @@ import numpy as np
 
 from truthgap.evaluate.tracks import noted, stamps
 from truthgap.model import FloatArray, Track
+from truthgap.model.track import DAY, GPS_EPOCH, WEEK
 
-DAY, WEEK = 86_400, 604_800
-_GPS_EPOCH = 315_964_800  # 6 January 1980
 # The months that began with GPS time one more second ahead of UTC.
 _LEAPS = np.array(
     "1981-07 1982-07 1983-07 1985-07 1988-01 1990-01 1991-01 1992-07 1993-07 1994-07 1996-01 "  # noqa: SIM905
@@ -130,7 +129,7 @@ def _on_day_of(other: Track, track: Track) -> Track:
         return track
     first, last = span(track)
     apart = (sum(span(other)) - first - last) / 2
-    epoch = _GPS_EPOCH if _dated(other) else 0
+    epoch = GPS_EPOCH if _dated(other) else 0
     days, weeks = DAY * round(apart / DAY), epoch + WEEK * round((apart - epoch) / WEEK)
     options = {"utc-day": [(days, "date")], "gps-week": [(weeks, "GPS week")]}.get(track.clock)
     # Plain stamps may be seconds of the day or week, unless they count from the log's start.

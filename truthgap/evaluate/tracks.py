@@ -87,28 +87,11 @@ def places(track: Track) -> NDArray[Any]:
     return np.arange(len(track.positions)) if track.rows is None else track.rows
 
 
-def take(track: Track, index: NDArray[Any]) -> Track:
-    """These rows, in this order."""
-
-    def of(values: FloatArray | None) -> FloatArray | None:
-        return None if values is None else values[index]
-
-    return replace(
-        track,
-        positions=track.positions.take(index, axis=0),
-        time=of(track.time),
-        floor=of(track.floor),
-        sigma=of(track.sigma),
-        labels={name: values[index] for name, values in track.labels.items()},
-        rows=index if track.rows is None else track.rows[index],
-    )
-
-
 def drop(track: Track, unwanted: Mask, reason: str) -> Track:
     if not (count := int(unwanted.sum())):
         return track
     dropped = {**track.dropped, reason: track.dropped.get(reason, 0) + count}
-    return replace(take(track, np.flatnonzero(~unwanted)), dropped=dropped)
+    return replace(track.take(np.flatnonzero(~unwanted)), dropped=dropped)
 
 
 def noted(track: Track, step: str) -> Track:
@@ -125,7 +108,7 @@ def in_time_order(track: Track, *, one_a_stamp: bool) -> Track:
     if np.all(stamps(track)[1:] > stamps(track)[:-1]):
         return track
     if np.any(stamps(track)[1:] < stamps(track)[:-1]):
-        track = take(track, np.argsort(stamps(track), kind="stable"))
+        track = track.take(np.argsort(stamps(track), kind="stable"))
         track = noted(track, f"Sorted {track.name} by time.")
     moved = np.r_[True, np.diff(track.positions, axis=0).any(axis=1)]
     track = drop(track, _repeats(track) & ~moved, "repeated stamp")

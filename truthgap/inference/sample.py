@@ -16,7 +16,7 @@ from scipy.special import bdtrik, expit, logit
 
 from truthgap.inference.dependence import Dependence, Spread
 from truthgap.model import Estimate, FloatArray, InputError, IntArray, Statistic
-from truthgap.model.estimate import CONFIDENCE
+from truthgap.model.estimate import CONFIDENCE, NOT_ASKED
 
 _MOST_BEND = 0.4  # A single outlier's skewness says little about the next sample's.
 
@@ -86,7 +86,7 @@ class Sample:
     def estimate(self, statistic: Statistic) -> Estimate:
         value = self.value(statistic)
         if self.dependence is None:
-            return Estimate(value, reason="intervals were not asked for")
+            return Estimate(value, reason=NOT_ASKED)
         if len(self.values) < 2:
             return Estimate(value, reason="one row gives no interval")
         terms = self.terms(statistic)
@@ -94,8 +94,7 @@ class Sample:
         if statistic.kind == "quantile":
             return self._quantile(statistic, value, spread.sure_size(self.confidence))
         if statistic.kind == "within":
-            size = spread.sure_size(self.confidence)
-            return replace(Estimate.share(value * size, size, self.confidence), value=value)
+            return share_at(value, spread.sure_size(self.confidence), self.confidence)
         if statistic.kind == "mean":
             low, high = self._bent(value, terms, spread)
             return Estimate(value, low, high, spread.se)
@@ -138,6 +137,11 @@ class Sample:
                     "independent points, and for that figure these may be worth fewer"
                 )
         return Estimate(value, min(limits[0], value), max(limits[1], value), reason=reason)
+
+
+def share_at(value: float, size: float, confidence: float) -> Estimate:
+    """A share that is worth `size` independent rows."""
+    return replace(Estimate.share(value * size, size, confidence), value=value)
 
 
 def widened(

@@ -8,9 +8,8 @@ import numpy as np
 from truthgap.io._spelling import DATE, MISSING, TIME_OF_DAY, unit
 from truthgap.model import InputError
 from truthgap.model.checks import FloatArray
-from truthgap.model.track import Clock
+from truthgap.model.track import DAY, Clock
 
-DAY, WEEK, GPS_EPOCH = 86_400, 604_800, 315_964_800
 SHIFTS = {
     **dict.fromkeys(["s", "sec", "secs", "seconds"], 0),
     **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 3),

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from truthgap.io._dates import GPS_EPOCH, WEEK
 from truthgap.io._roles import Roles
 from truthgap.io._spelling import unit
 from truthgap.io.sheet import Column, Sheet
 from truthgap.model import InputError
 from truthgap.model.checks import FloatArray
-from truthgap.model.track import Clock, Track
+from truthgap.model.track import GPS_EPOCH, WEEK, Clock, Track
 
 METRES = {"m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 0.01, "mm": 0.001, "km": 1e3, "ft": 0.3048}
 DEGREES = {"deg": 1.0, "degrees": 1.0, "°": 1.0, "rad": 180 / np.pi}
@@ -28,14 +27,14 @@ class Wanted:
 
 
 def columns_read(sheet: Sheet, roles: Roles) -> str:
-    headers = {role: sheet.names[sheet.index(column)] for role, column in roles.items()}
+    headers = {role: sheet.header(column) for role, column in roles.items()}
     used = (r if r == name.lower() else f"{r} from column {name}" for r, name in headers.items())
     return f"Read {sheet.name}: {', '.join(used)}."
 
 
 def from_roles(sheet: Sheet, roles: Roles, wanted: Wanted, *, degrees: bool = False) -> Track:
     """Every row of `sheet`. `degrees` says that lat and lon are known to be angles."""
-    headers = {role: sheet.names[sheet.index(column)] for role, column in roles.items()}
+    headers = {role: sheet.header(column) for role, column in roles.items()}
     time, clock = _time(sheet, roles)
     steps = [*sheet.steps, columns_read(sheet, roles)]
     axes = [role for role in ("lat", "lon", "height", "x", "y", "z") if role in roles]
@@ -71,7 +70,7 @@ def with_extras(track: Track, sheet: Sheet, wanted: Wanted) -> Track:
     labels = {str(name): sheet.labels(name) for name in wanted.labels if _has(sheet, name)}
     sigma = None
     if wanted.sigma is not None and _has(sheet, wanted.sigma):
-        scale = METRES.get(unit(sheet.names[sheet.index(wanted.sigma)]), 1)
+        scale = METRES.get(unit(sheet.header(wanted.sigma)), 1)
         sigma = sheet.numbers(wanted.sigma) * scale
         if (negative := sigma < 0).any():
             place = sheet.place(int(negative.argmax()), wanted.sigma)
@@ -100,17 +99,9 @@ def usable(*tracks: Track) -> list[Track]:
         raise InputError(f"{tracks[0].name}: there are no usable positions{reasons}")
     if keep.all():
         return list(tracks)
+    rows = np.flatnonzero(keep)
     return [
-        replace(
-            track,
-            positions=track.positions[keep],
-            time=None if track.time is None else track.time[keep],
-            floor=None if track.floor is None else track.floor[keep],
-            sigma=None if track.sigma is None else track.sigma[keep],
-            labels={name: column[keep] for name, column in track.labels.items()},
-            rows=np.flatnonzero(keep),
-            dropped=dropped if track is tracks[0] else {},
-        )
+        replace(track.take(rows), rows=rows, dropped=dropped if track is tracks[0] else {})
         for track in tracks
     ]
 

@@ -114,7 +114,7 @@ class _Table:
         if len({sheet.index(column) for column in used}) < len(used):
             raise self._ask("one column has two roles")
         kind = "control points" if self.surveyed else "marks"
-        read = ", ".join(repr(sheet.names[sheet.index(column)]) for column in used[:12])
+        read = ", ".join(repr(sheet.header(column)) for column in used[:12])
         self.steps.append(f"{sheet.name}: {kind}, from {read}{', ...' * (len(used) > 12)}.")
         if "z" in present and not axes and not lone:
             self.steps.append("Heights were left out; the axes 3d or vertical include them.")

@@ -10,7 +10,7 @@ from truthgap.io import _dates
 from truthgap.io._spelling import DATE, MISSING, TIME_OF_DAY, key, number, unit, words
 from truthgap.model import InputError
 from truthgap.model.checks import LARGEST, FloatArray
-from truthgap.model.track import Clock
+from truthgap.model.track import DAY, WEEK, Clock
 
 Column = str | int
 
@@ -115,7 +115,7 @@ class Sheet(ABC):
             seconds = self._numbers(index, shift)  # Dividing instead would round twice.
         seconds *= _dates.MULTIPLES.get(unit(header), 1)
         if of_week:
-            return _dates.past_midnight(seconds, _dates.WEEK), "gps-week"
+            return _dates.past_midnight(seconds, WEEK), "gps-week"
         return seconds, "plain"
 
     def holds_dates(self, column: Column) -> bool:
@@ -132,7 +132,7 @@ class Sheet(ABC):
         if not _dates.could_be_days(stamps):
             return False
         if {unit(header), key(header)} & {*_dates.SHIFTS, *_dates.MULTIPLES}:
-            return _dates.MULTIPLES.get(unit(header)) == _dates.DAY
+            return _dates.MULTIPLES.get(unit(header)) == DAY
         if "date" in key(header) and "update" not in key(header):
             return True
         if _dates.paced_like_days(stamps):

@@ -62,8 +62,8 @@ def seed(value: int) -> int:
     return integer("seed", value, 0, 2**64 - 1)
 
 
-def confidence(value: float) -> float:
-    return number("confidence (a share: 0.95 is 95%)", value, 0.5, 0.9999)
+def confidence(value: float, name: str = "confidence") -> float:
+    return number(f"{name} (a share: 0.95 is 95%)", value, 0.5, 0.9999)
 
 
 def threads(count: int | None) -> int:

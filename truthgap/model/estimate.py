@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 CONFIDENCE = 0.95
+NOT_ASKED = "intervals were not asked for"
 
 
 def normal_reach(confidence: float) -> float:
@@ -29,8 +30,13 @@ class Estimate:
     @classmethod
     def normal(cls, value: float, se: float, confidence: float = CONFIDENCE) -> "Estimate":
         """An estimate whose sampling distribution is normal."""
-        value, reach = float(value), normal_reach(confidence) * float(se)
-        return cls(value, value - reach, value + reach, float(se))
+        return cls.symmetric(value, se, normal_reach(confidence))
+
+    @classmethod
+    def symmetric(cls, value: float, se: float, reach: float) -> "Estimate":
+        """With limits `reach` standard errors to either side."""
+        value, se = float(value), float(se)
+        return cls(value, value - reach * se, value + reach * se, se)
 
     @classmethod
     def share(cls, count: float, total: float, confidence: float = CONFIDENCE) -> "Estimate":

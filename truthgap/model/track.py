@@ -1,12 +1,15 @@
 """Positions as a file or a table gives them, before they are paired."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 from truthgap.model.checks import FloatArray
+
+DAY, WEEK = 86_400, 604_800
+GPS_EPOCH = 315_964_800  # 6 January 1980
 
 Clock = Literal["plain", "utc", "utc-day", "gps", "gps-week"]
 """What a track's seconds count.
@@ -39,3 +42,19 @@ class Track:
     rows: NDArray[Any] | None = None  # each row's place among the data rows, if any were dropped
     dropped: Mapping[str, int] = field(default_factory=dict)
     steps: tuple[str, ...] = ()  # what was understood, as sentences for the output
+
+    def take(self, index: NDArray[Any]) -> "Track":
+        """These rows, in this order."""
+
+        def of(values: FloatArray | None) -> FloatArray | None:
+            return None if values is None else values[index]
+
+        return replace(
+            self,
+            positions=self.positions.take(index, axis=0),
+            time=of(self.time),
+            floor=of(self.floor),
+            sigma=of(self.sigma),
+            labels={name: values[index] for name, values in self.labels.items()},
+            rows=index if self.rows is None else self.rows[index],
+        )

@@ -1,16 +1,10 @@
 """What the three `score` commands have in common."""
 
-from typing import TYPE_CHECKING, Any
-
-import typer
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from truthgap.io import Sheet
     from truthgap.model import FloatArray
-
-
-def option(metavar: str, help: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, **more)
 
 
 def parse_delay(text: str | None) -> float | str | None:

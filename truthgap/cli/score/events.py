@@ -14,11 +14,12 @@ from truthgap.cli._common import (
     Plot,
     Statistics,
     check_plot,
+    option,
     say_written,
     share,
     show,
 )
-from truthgap.cli.score._shared import option, parse_delay
+from truthgap.cli.score._shared import parse_delay
 
 
 def events(

@@ -12,11 +12,12 @@ from truthgap.cli._common import (
     NoIntervals,
     Plot,
     check_plot,
+    option,
     say_written,
     share,
     show,
 )
-from truthgap.cli.score._shared import option, steps_of
+from truthgap.cli.score._shared import steps_of
 
 
 def _share(text: str) -> Any:

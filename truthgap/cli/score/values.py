@@ -7,8 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from truthgap.cli import _sizes
-from truthgap.cli._common import Confidence, Json, NoIntervals, Plot, check_plot, say_written, show
-from truthgap.cli.score._shared import option, parse_delay, read_times, steps_of
+from truthgap.cli._common import (
+    Confidence,
+    Json,
+    NoIntervals,
+    Plot,
+    check_plot,
+    option,
+    say_written,
+    show,
+)
+from truthgap.cli.score._shared import parse_delay, read_times, steps_of
 
 if TYPE_CHECKING:
     from truthgap.io import Sheet

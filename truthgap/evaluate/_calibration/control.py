@@ -55,7 +55,7 @@ def fit_control(control: Control) -> tuple[ControlFit, TruthError]:
 
     values = terms + np.repeat([0, 1, 0], [dim, dim, 1])
     figures = [
-        Estimate(v, v - reach * se, v + reach * se, se) if known else Estimate(None, reason=_FLAT)
+        Estimate.symmetric(v, se, reach) if known else Estimate(None, reason=_FLAT)
         for v, se, known in zip(
             values.tolist(), np.sqrt(covariance.diagonal()).tolist(), free, strict=True
         )

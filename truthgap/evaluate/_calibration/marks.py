@@ -64,7 +64,7 @@ def fit_marks(marks: Marks) -> MarksFit:
     reach = float(stdtrit(df, 1 - TAIL))
     by_marker = {
         str(name): tuple(
-            Estimate(value, value - reach * se, value + reach * se, se)
+            Estimate.symmetric(value, se, reach)
             for value, se in zip(offset, its_errors, strict=True)
         )
         for name, offset, its_errors in zip(names, offsets.tolist(), errors.tolist(), strict=True)

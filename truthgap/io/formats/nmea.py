@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from truthgap.io._dates import DAY, past_midnight
+from truthgap.io._dates import past_midnight
 from truthgap.io._positions import Wanted
 from truthgap.model.checks import FloatArray
-from truthgap.model.track import Track
+from truthgap.model.track import DAY, Track
 
 ENDINGS = (".nmea", ".gga")
 # Anywhere in a line, as loggers wrap sentences; but "$GGAGSV" is no GGA.

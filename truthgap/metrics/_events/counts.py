@@ -17,9 +17,9 @@ from scipy.special import gammaincinv
 from truthgap.inference import Dependence
 from truthgap.metrics._events.times import ROUNDING, Recording
 from truthgap.model import Estimate, FloatArray, InputError, IntArray
+from truthgap.model.estimate import NOT_ASKED
 
 HOUR = 3600
-_NOT_ASKED = "intervals were not asked for"
 _MOST_CHUNKS = 1e12
 
 
@@ -58,7 +58,7 @@ class Counts:
             return Estimate(None, reason="the events span no time; state the duration")
         count, hours = len(self.detected) - len(self.found), duration / HOUR
         if self.confidence is None:
-            return Estimate(count / hours, reason=_NOT_ASKED)
+            return Estimate(count / hours, reason=NOT_ASKED)
         worth, tail = self._worth_in_time, (1 - self.confidence) / 2
         low = float(gammaincinv(count * worth, tail)) / worth if count else 0.0
         high = float(gammaincinv(count * worth + 1, 1 - tail)) / worth
@@ -83,7 +83,7 @@ class Counts:
 
     def _share(self, count: int, total: int, worth: float) -> Estimate:
         if self.confidence is None:
-            return Estimate(count / total, reason=_NOT_ASKED)
+            return Estimate(count / total, reason=NOT_ASKED)
         wilson = Estimate.share(count * worth, total * worth, self.confidence)
         return replace(wilson, value=count / total)
 

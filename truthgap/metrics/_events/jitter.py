@@ -16,6 +16,7 @@ import numpy as np
 from truthgap.inference import Dependence
 from truthgap.metrics._events.matching import Tolerance
 from truthgap.model import Estimate, FloatArray
+from truthgap.model.estimate import NOT_ASKED
 
 _FEWEST = 10
 _FAR = 12.0  # standard deviations, beyond which a cut makes no difference
@@ -58,7 +59,7 @@ def real_spread(
     value = spread(sharpness)
     reason = _TOO_FLAT if math.isinf(value) else None if value else _ALL_JITTER
     if dependence is None:
-        return Estimate(None if reason else value, reason=reason or "intervals were not asked for")
+        return Estimate(None if reason else value, reason=reason or NOT_ASKED)
     seen = dependence.spread(covariance[1, 0] * standard - covariance[1, 1] * standard**2 / 2)
     se = max(seen.se, math.sqrt(covariance[1, 1] / seen.size))  # The data's own, if tails are long.
     reach = seen.reach(confidence) * se

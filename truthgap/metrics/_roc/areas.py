@@ -7,12 +7,13 @@ Average precision gets Wilson's interval on the number of positives, which is an
 
 import numpy as np
 
-from truthgap.metrics._roc.confusion import NOT_ASKED
+from truthgap.inference import share_at
 from truthgap.metrics._roc.ranking import Ranking, placements
 from truthgap.metrics._roc.result import Comparison
 from truthgap.metrics._roc.rows import Mask
-from truthgap.metrics._roc.runs import Doubt, Runs, delong_variance, share_at, worth
+from truthgap.metrics._roc.runs import Doubt, Runs, delong_variance, worth
 from truthgap.model import Estimate, FloatArray
+from truthgap.model.estimate import NOT_ASKED
 
 
 class Detector:

@@ -11,12 +11,13 @@ from operator import or_
 
 import numpy as np
 
+from truthgap.inference import share_at
 from truthgap.metrics._roc.ranking import Ranking
 from truthgap.metrics._roc.rows import Mask
-from truthgap.metrics._roc.runs import ENOUGH, Runs, share_at, worth
+from truthgap.metrics._roc.runs import ENOUGH, Runs, worth
 from truthgap.model import Estimate, FloatArray
+from truthgap.model.estimate import NOT_ASKED
 
-NOT_ASKED = "intervals were not asked for"
 _TN, _FP, _FN, _TP = range(4)  # twice the label, plus the alarm
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from truthgap.metrics._roc.confusion import NOT_ASKED, Confusion
+from truthgap.metrics._roc.confusion import Confusion
 from truthgap.metrics._roc.label_noise import Corrected
 from truthgap.metrics._roc.ranking import Curve, Ranking
 from truthgap.model import Estimate, InputError, Result, Table
+from truthgap.model.estimate import NOT_ASKED
 
 Method = Literal["delong", "widened", "none"]
 

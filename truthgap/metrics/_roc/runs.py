@@ -8,7 +8,6 @@ depend on the share of positives; and the order of rows sorted by score says not
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -151,7 +150,3 @@ def _spread(witnesses: Sequence[np.ndarray]) -> Spread:
 def worth(terms: np.ndarray, scores: FloatArray, confidence: float) -> float:
     """The independent rows that the mean of `terms` is worth; the scores tell if all are equal."""
     return _spread([terms, scores]).sure_size(confidence)
-
-
-def share_at(value: float, size: float, confidence: float) -> Estimate:
-    return replace(Estimate.share(value * size, size, confidence), value=value)

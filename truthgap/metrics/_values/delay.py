@@ -16,6 +16,7 @@ from truthgap.inference import Dependence
 from truthgap.metrics._means import Batches
 from truthgap.metrics._values.shift import delayed
 from truthgap.model import Estimate, FloatArray, IntArray
+from truthgap.model.estimate import NOT_ASKED
 
 FEWEST_ROWS = 16
 _EVIDENCE = 5.0  # standard errors of correlation; the best of many lags reaches 4 by chance
@@ -41,7 +42,7 @@ def estimated_delay(
         return Estimate(None, reason=f"no delay was found, so none was removed: {why}")
     note = "the signal repeats, so the delay is the shortest of several" if repeats else None
     if confidence is None:
-        return Estimate(value, reason=note or "intervals were not asked for")
+        return Estimate(value, reason=note or NOT_ASKED)
     terms = Batches.of(terms).levelled()
     spread = Dependence([terms]).spread(terms)
     reach = spread.se * spread.reach(confidence)
