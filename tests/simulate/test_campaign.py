@@ -20,7 +20,6 @@ from truthgap import (
     evaluate,
     io,
     simulate,
-    verify,
 )
 
 PERFECT = Gaussian(0)
@@ -177,10 +176,17 @@ def test_refusals(settings, message):
         logs(Walk(**{"duration": 60, **settings}))
 
 
-def test_a_study_refuses_a_walk_that_it_would_ignore(tmp_path):
-    (tmp_path / "s.toml").write_text("[scenario]\nreal.sigma = 1\nwalk.duration = 60")
-    with pytest.raises(InputError, match="cannot use a walk"):
-        verify.read_study(tmp_path / "s.toml")
+def test_another_system_meets_the_same_truth_with_errors_of_its_own():
+    drift = Drift(Gaussian(1), time=1)
+    walk = Walk(
+        4000, real_drift=drift, blunder=Gaussian(3), blunder_share=0.2, warp_sigma=1, warp_length=9
+    )
+    scenario = Scenario(Gaussian(1), marking=Gaussian(1), walk=walk)
+    first, second = (simulate.campaign(scenario, seed=3, system=system) for system in (0, 1))
+    assert np.array_equal(first.reference.positions, second.reference.positions)
+    assert np.array_equal(first.true.positions, second.true.positions)
+    errors = [(logs.true.positions - logs.estimate.positions).ravel() for logs in (first, second)]
+    assert np.corrcoef(errors)[0, 1] == pytest.approx(0, abs=4.5 / math.sqrt(len(errors[0])))
 
 
 def write_logs(cli, folder, text):

@@ -1,10 +1,13 @@
 """`truthgap stress`: run a parameter study, and write its results."""
 
+import os
+import signal
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from threading import Thread
 from typing import Annotated
 
 import typer
@@ -35,6 +38,9 @@ def run(
         str | None, option("ADDRESS", "Run on this Dask scheduler's workers.")
     ] = None,
     seed: Annotated[int | None, option("N", "Replaces the study's seed.")] = None,
+    repetitions: Annotated[
+        int | None, option("N", "Replaces the study's number of experiments or campaigns.")
+    ] = None,
     threads: ThreadsOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -45,16 +51,23 @@ def run(
     """
     from truthgap.io import to_json
     from truthgap.io.output import keep_inputs, write_text
+    from truthgap.model import checks
     from truthgap.report.study import possible_files, write_study
     from truthgap.verify import read_study, study
+    from truthgap.verify.studies.definition import study_files
 
     plan, kind = read_study(file), format.value
     if seed is not None:
         plan = replace(plan, seed=seed)
+    if repetitions is not None:
+        plan = replace(plan, repetitions=repetitions)
     record, checkpoint = out / f"{file.stem}.json", out / f"{file.stem}.checkpoint"
-    keep_inputs([record, checkpoint, *possible_files(out / file.stem, kind)], [file])
+    keep_inputs([record, checkpoint, *possible_files(out / file.stem, kind)], study_files(file))
     say(f"{_cells_in_words(len(plan.cells))}, {plan.total_trials:,} trials in all.")
-    with _executor(scheduler) as executor, progress_bar("Cells") as progress:
+    # Threads would take turns at a campaign, which is mostly Python.
+    processes = min(checks.threads(threads), len(plan.cells)) if plan.has_walk else 1
+    workers = _process_pool(processes) if processes > 1 and not scheduler else _executor(scheduler)
+    with workers as executor, progress_bar("Cells") as progress:
         result = study(
             plan, threads=threads, executor=executor, checkpoint=checkpoint, progress=progress
         )
@@ -72,6 +85,36 @@ def run(
 
 def _cells_in_words(count: int) -> str:
     return "1 cell" if count == 1 else f"{count:,} cells"
+
+
+@contextmanager
+def _process_pool(count: int) -> Iterator[Executor | None]:
+    """Yield local worker processes, which are ended at once if the run is stopped."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    others = set(multiprocessing.active_children())
+    context = multiprocessing.get_context("spawn")  # A fork would copy the locks of other threads.
+    with ProcessPoolExecutor(count, context, _follow_parent) as pool:
+        try:
+            yield pool
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
+
+
+def _follow_parent() -> None:
+    """Make this worker leave Ctrl-C to its parent, and end when that does, even by a kill."""
+    from multiprocessing import parent_process
+
+    def exit_after_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=exit_after_parent, daemon=True).start()
 
 
 @contextmanager

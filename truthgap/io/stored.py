@@ -82,12 +82,12 @@ def read_scenario(path: AnyPath) -> Scenario:
     (3.9, 1.5)
     """
     with naming(path):
-        return scenario_from(_read_walk_path(read_toml(path), Path(path).parent))
+        return scenario_from(read_walk_path(read_toml(path), Path(path).parent))
 
 
-def _read_walk_path(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
+def read_walk_path(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Return a scenario's tables, with the track in place of a walk's path that names a file."""
-    file = _walk_path_file(tables, folder)
+    file = walk_path_file(tables, folder)
     if file is None:
         return tables
     from truthgap.io.tracks import read_track  # Other scenarios need none of its libraries.
@@ -95,7 +95,8 @@ def _read_walk_path(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
     return {**tables, "walk": {**tables["walk"], "path": read_track(file)}}
 
 
-def _walk_path_file(tables: Mapping[str, Any], folder: Path) -> Path | None:
+def walk_path_file(tables: Mapping[str, Any], folder: Path) -> Path | None:
+    """Return the file that a scenario's tables name as the walk's path, if any."""
     walk = tables.get("walk")
     name = walk.get("path") if isinstance(walk, Mapping) else None
     return folder / name if isinstance(name, str) else None
@@ -104,7 +105,7 @@ def _walk_path_file(tables: Mapping[str, Any], folder: Path) -> Path | None:
 def scenario_files(path: AnyPath) -> list[Path]:
     """Return a scenario's file, and the file of its walk's path if it names one."""
     with naming(path):
-        track = _walk_path_file(read_toml(path), Path(path).parent)
+        track = walk_path_file(read_toml(path), Path(path).parent)
     return [Path(path), track] if track else [Path(path)]
 
 

@@ -184,7 +184,7 @@ class Scenario:
         negative when truth and estimate share a receiver, because the receiver's error is added to
         the marking error and subtracted from the real error.
     walk : Walk, optional
-        How these errors unfold along a path in time. Only `simulate.campaign` uses it.
+        How these errors unfold along a path in time. `simulate.campaign` and studies use it.
 
     Examples
     --------

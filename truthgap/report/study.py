@@ -30,6 +30,7 @@ SweptValues = Sequence[float | str]
 MAX_PLOTS = 24  # files for one study; the CSV still has every score
 MAX_COLUMNS = 8  # statistics side by side; any more go on to another plot
 
+_MAX_CHART_HEIGHT = 100  # inches; the picture of a taller chart would take gigabytes
 _MARKERS = "os^Dv<>"
 _BAR_STANDARD_ERRORS = 1.96  # to either side, for a 95% interval
 
@@ -47,6 +48,17 @@ _SCORE_LABELS = {
     "coverage": "coverage (%)",
     "width": "interval width (% of real)",
 }
+# A study of campaigns shows these instead.
+_CAMPAIGN_LABELS = {
+    "bias": "bias (% of real)",
+    "coverage": "coverage (%)",
+    "width_over_range": "width (% of the\nsampling range)",
+    "unbounded": "infinite limit (%)",
+    "no_answer": "no value (%)",
+    "told_apart": "equal systems\ntold apart (%)",
+}
+_IDEAL_SCORES = {"coverage": 95, "width_over_range": 100, "told_apart": 5}
+_RARE_EVENTS = ("no_answer", "worse_than_none", "unbounded", "told_apart")
 _PARAMETER_LABELS = {
     "assumed_marking": "assumed / true marking error",
     "map.scale": "map scale (factor)",
@@ -82,8 +94,9 @@ def write_study(
 ) -> tuple[list[Path], int]:
     """Write a study's CSV, summary and plots.
 
-    Two numeric parameters make heat maps, and otherwise the plots are lines. Parameters that do not
-    fit in one plot make a plot for each combination of their values.
+    Two numeric parameters make heat maps, and otherwise the plots are lines. Named cases of
+    campaigns make a chart with a line for each. Parameters that do not fit in one plot make a plot
+    for each combination of their values.
 
     Parameters
     ----------
@@ -108,13 +121,18 @@ def write_study(
     write_text(summary, markdown.render(result.tables()))
 
     x, y, by_line, by_plot = _assign_parameters(result)
+    is_chart = result.study.has_walk and not (x and all_numbers(result.grid[x]))
+    if is_chart:
+        by_plot = []
     plots = _split_into_plots(result.rows, by_plot)
     paths = numbered_plots[: len(plots)] if len(plots) > 1 else [lone_plot]
     for done, (path, (point, rows)) in enumerate(zip(paths, plots, strict=False), start=1):
         title = result.study.title
         if point:
             title += f" ({point.replace('case = ', '')})"
-        if y:
+        if is_chart:
+            _draw_case_chart(result, rows, path, literal(title))
+        elif y:
             _draw_heat_maps(result, rows, path, literal(title), x, y)
         else:
             _draw_line_plots(result, rows, path, literal(title), x, by_line)
@@ -132,7 +150,7 @@ def _assign_parameters(result: StudyResult) -> tuple[str, str, str, list[str]]:
     numeric = [name for name in varied if all_numbers(result.grid[name])]
     if not varied:
         return "", "", "", []
-    if len(numeric) >= 2:
+    if len(numeric) >= 2 and not result.study.has_walk:  # A heat map would not show coverage.
         x, y = numeric[:2]
         return x, y, "", [name for name in varied if name not in (x, y)]
     x = numeric[0] if numeric else varied[0]
@@ -164,7 +182,8 @@ def _draw_line_plots(
     result: StudyResult, rows: list[StudyRow], path: Path, title: str, x: str, by_line: str
 ) -> None:
     """Draw a row of panels for each score, with a column for each statistic."""
-    scores = [name for name in result.score_names if name in _SCORE_LABELS]
+    labels = _CAMPAIGN_LABELS if result.study.has_walk else _SCORE_LABELS
+    scores = [name for name in labels if name in result.score_names]
     subjects = _distinct(row.subject for row in rows)
     x_values = result.grid.get(x, [""])
     tolerance = 100 * result.study.tolerance
@@ -183,7 +202,7 @@ def _draw_line_plots(
         for (i, j), axes in np.ndenumerate(panels):
             _draw_lines(axes, lines, subjects[j], scores[i], x, x_values)
             if j == 0:
-                axes.set_ylabel(_SCORE_LABELS[scores[i]])
+                axes.set_ylabel(labels[scores[i]])
             if i == 0 and subjects[j] != x:
                 axes.set_title(subjects[j])
             _set_x_axis(axes, x if i == len(scores) - 1 else "", x_values)
@@ -242,11 +261,84 @@ def _draw_guides(axes: Axes, score: str, tolerance: float) -> None:
             first_tick = 10 ** math.ceil(math.log10(tolerance))  # Any nearer would crowd the 0.
             axes.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=first_tick))
             axes.yaxis.set_major_formatter(_PLAIN_TICKS)
-    elif score in ("no_answer", "worse_than_none"):
+    elif score in _RARE_EVENTS:
         top = max(axes.get_ylim()[1], 5)
         axes.set_ylim(-0.03 * top, top)  # Room for the markers at 0, but not for a negative tick.
+    if score in _IDEAL_SCORES:
+        axes.axhline(_IDEAL_SCORES[score], color=GREY, linestyle="--", linewidth=0.8)
+
+
+# The chart of named cases
+
+
+def _draw_case_chart(result: StudyResult, rows: list[StudyRow], path: Path, title: str) -> None:
+    """Draw a line of panels for each correction, with a panel for each score and the cases down."""
+    scores = [name for name in _CAMPAIGN_LABELS if name in result.score_names]
+    corrections = _distinct(row.correction for row in rows)
+    cases = _distinct(format_point(row.parameters) for row in rows)
+    tolerance = 100 * result.study.tolerance
+
+    height = 1.2 + len(corrections) * (0.8 + 0.3 * len(cases))
+    with drawing(path, 3 + 1.6 * len(scores), min(height, _MAX_CHART_HEIGHT)) as figure:
+        panels = figure.subplots(
+            len(corrections), len(scores), sharex="col", sharey=True, squeeze=False
+        )
+        for (i, j), axes in np.ndenumerate(panels):
+            own_rows = [row for row in rows if row.correction == corrections[i]]
+            _draw_cases(axes, own_rows, cases, scores[j])
+        for (i, j), axes in np.ndenumerate(panels):  # The shared axes now have all their data.
+            _draw_chart_guides(axes, scores[j], tolerance)
+            if i == 0:
+                axes.set_title(_CAMPAIGN_LABELS[scores[j]])
+            if j == 0 and len(corrections) > 1:
+                axes.set_ylabel(corrections[i])
+        names = [literal(case.removeprefix("case = ")) for case in cases]
+        panels[0, 0].set_yticks(range(len(cases)), names)
+        panels[0, 0].set_ylim(len(cases) - 0.5, -0.5)
+        figure.legend(
+            *panels[0, 0].get_legend_handles_labels(),
+            loc="outside lower center",
+            ncols=MAX_COLUMNS,
+            title=f"{result.campaigns_in_words()} Bars: 95% Monte Carlo intervals. "
+            f"Band: within {tolerance:g}%. Dashes: ideal.",
+        )
+        figure.suptitle(title if len(corrections) > 1 else f"{title}: {corrections[0]}")
+
+
+def _draw_cases(axes: Axes, rows: list[StudyRow], cases: list[str], score: str) -> None:
+    """Draw one score of one correction, with a marker for each statistic in each case's stripe."""
+    subjects = _distinct(row.subject for row in rows)
+    for index, subject in enumerate(subjects):
+        own_rows = [row for row in rows if row.subject == subject]
+        nudge = 0.8 * ((index + 0.5) / len(subjects) - 0.5)  # so that the bars do not overlap
+        values, standard_errors = np.transpose([_in_percent(row, score) for row in own_rows])
+        axes.errorbar(
+            values,
+            [cases.index(format_point(row.parameters)) + nudge for row in own_rows],
+            xerr=np.nan_to_num(_BAR_STANDARD_ERRORS * standard_errors),
+            color=COLOURS[index % len(COLOURS)],
+            marker=_MARKERS[index % len(_MARKERS)],
+            markersize=3,
+            linewidth=0.8,
+            linestyle="",
+            label=literal(subject),
+        )
+    axes.grid(False, axis="y")
+    for index in range(0, len(cases), 2):
+        axes.axhspan(index - 0.5, index + 0.5, color=GREY, alpha=0.06, linewidth=0)
+
+
+def _draw_chart_guides(axes: Axes, score: str, tolerance: float) -> None:
+    """Mark what a good score is, and keep the axis to what the score can be."""
+    if score == "bias":
+        axes.axvspan(-tolerance, tolerance, color=GREY, alpha=0.15, linewidth=0)
+    if score in _IDEAL_SCORES:
+        axes.axvline(_IDEAL_SCORES[score], color=GREY, linestyle="--", linewidth=0.8)
+    low, high = axes.get_xlim()
+    if score in _RARE_EVENTS:
+        axes.set_xlim(-0.03 * max(high, 5), max(high, 5))
     elif score == "coverage":
-        axes.axhline(95, color=GREY, linestyle="--", linewidth=0.8)
+        axes.set_xlim(low, min(high, 101))
 
 
 # Heat maps

@@ -32,6 +32,8 @@ from truthgap.model.scenario import check_scenario
 from truthgap.simulate.campaigns import series_at
 from truthgap.simulate.paths import draw_warp, follow_path, turn_lever_arm
 
+_MAX_SYSTEM = 2**32 - 1  # A system's number is one word of its seed.
+
 
 class _Source(IntEnum):
     """The sources of randomness. Another number would give other logs for the same seed."""
@@ -47,6 +49,7 @@ class _Source(IntEnum):
     OUTAGE = 8
     BLUNDER_ROWS = 9
     BLUNDER = 10
+    SYSTEM = 11
 
     def seed(self, seed: int, index: int = 0) -> int:
         """Return the seed of this source, or of its member `index`, in the campaign of `seed`."""
@@ -110,7 +113,7 @@ class Campaign(Result):
         return self.summary().tables()
 
 
-def campaign(scenario: Scenario, *, seed: int = 0) -> Campaign:
+def campaign(scenario: Scenario, *, seed: int = 0, system: int = 0) -> Campaign:
     """Simulate the logs of a ground truth and of a system along a scenario's walk.
 
     Parameters
@@ -119,6 +122,9 @@ def campaign(scenario: Scenario, *, seed: int = 0) -> Campaign:
         The errors, with a `Walk`.
     seed : int, default 0
         From 0 to 2**64 - 1. Each seed gives another path, other errors and another warp.
+    system : int, default 0
+        Each number gives another system of the same kind, with its own errors and outages, on the
+        same path and against the same reference. `marking_correlation` holds for system 0 alone.
 
     Returns
     -------
@@ -141,20 +147,22 @@ def campaign(scenario: Scenario, *, seed: int = 0) -> Campaign:
             "a campaign needs a scenario with a walk: Scenario(..., walk=Walk(duration=600)), "
             "or in a file a [walk] table with a duration"
         )
+    system = checks.integer("system", system, 0, _MAX_SYSTEM)
+    system_seed = _Source.SYSTEM.seed(seed, system) if system else seed
     reference_times, estimate_times = _schedule_rows(walk, seed)
     times = np.union1d(reference_times, estimate_times)
     true = follow_path(scenario, walk, times, _Source.PATH.seed(seed))
 
     real_scale, marking_scale = _draw_scales(walk, times, seed)
-    real, marking = _draw_errors(scenario, walk, times, seed)
-    real = real_scale * real + _draw_blunders(walk, times, seed)
-    real += _sum_drifts(walk.real_drift, times, _Source.REAL_DRIFT, seed)
-    marking = marking_scale * marking
+    real = series_at(scenario.real, times, walk.real_time, _Source.REAL.seed(system_seed))
+    real = real_scale * real + _draw_blunders(walk, times, system_seed)
+    real += _sum_drifts(walk.real_drift, times, _Source.REAL_DRIFT, system_seed)
+    marking = marking_scale * _draw_marking(scenario, walk, times, seed)
     marking += _sum_drifts(walk.marking_drift, times, _Source.MARKING_DRIFT, seed)
     marks = _place_on_map(scenario, walk, true, seed) + marking
 
     marked = np.searchsorted(times, reference_times)
-    answered = np.searchsorted(times, _drop_outages(walk, estimate_times, seed))
+    answered = np.searchsorted(times, _drop_outages(walk, estimate_times, system_seed))
     sigma = None
     if walk.sigma_spread and isinstance(scenario.marking, Gaussian):
         sigma = scenario.marking.sigma[0] * marking_scale[marked, 0]
@@ -182,20 +190,17 @@ def _draw_scales(walk: Walk, times: FloatArray, seed: int) -> tuple[FloatArray, 
     return np.exp(of_real * (normal - of_real)), np.exp(of_marking * (normal - of_marking))
 
 
-def _draw_errors(
-    scenario: Scenario, walk: Walk, times: FloatArray, seed: int
-) -> tuple[FloatArray, FloatArray]:
-    """Return the scenario's own real and marking errors at these times."""
-    real = series_at(scenario.real, times, walk.real_time, _Source.REAL.seed(seed))
+def _draw_marking(scenario: Scenario, walk: Walk, times: FloatArray, seed: int) -> FloatArray:
+    """Return the scenario's own marking error at these times."""
     if scenario.marking is None:
-        return real, np.zeros_like(real)
+        return np.zeros((len(times), scenario.dim))
     marking = series_at(scenario.marking, times, walk.marking_time, _Source.MARKING.seed(seed))
     if shared := scenario.marking_correlation:
         # Under the real error's seed, the marking model is drawn from the real error's noise.
         common = series_at(scenario.marking, times, walk.real_time, _Source.REAL.seed(seed))
         bias = scenario.marking.parts()[0].centres[0]
         marking = bias + shared * (common - bias) + math.sqrt(1 - shared**2) * (marking - bias)
-    return real, marking
+    return marking
 
 
 def _sum_drifts(

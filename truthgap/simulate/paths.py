@@ -36,13 +36,18 @@ def follow_path(scenario: Scenario, walk: Walk, times: FloatArray, seed: int) ->
     return np.asarray(PchipInterpolator(seconds, points)(times))
 
 
-def _draw_legs(site: Site, walk: Walk, seed: int) -> tuple[FloatArray, FloatArray]:
-    """Return when each of some random points is reached, and the points, to the walk's end."""
+def draw_points(site: Site, count: int, seed: int) -> FloatArray:
+    """Return random positions in a site. A larger count begins with the same ones."""
     # The error of a map that is twice too large is the position itself.
     doubled = Scenario(Gaussian(0, dim=site.dim), map=MapError(scale=2, dim=site.dim), site=site)
+    return draw(doubled, trials=count, seed=seed, threads=1).map
+
+
+def _draw_legs(site: Site, walk: Walk, seed: int) -> tuple[FloatArray, FloatArray]:
+    """Return when each of some random points is reached, and the points, to the walk's end."""
     count = _FIRST_POINTS
     while count <= MAX_ROWS:
-        points = draw(doubled, trials=count, seed=seed, threads=1).map
+        points = draw_points(site, count, seed)
         lengths = np.linalg.norm(np.diff(points, axis=0), axis=1)
         seconds = np.cumsum([0, *np.maximum(lengths / walk.speed, _SHORTEST_LEG)])
         if seconds[-2] >= walk.duration:  # not the last leg, whose shape more points would change

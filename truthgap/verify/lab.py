@@ -112,6 +112,11 @@ class Lab:
         self.real_case = Case("real", Scenario(scenario.real))
         if self.real_case.sigma == 0:
             raise InputError("the scenario's real error is zero, so there is nothing to check")
+        if scenario.walk:
+            self.notes.append(
+                "The scenario's walk is left out: these are independent trials, without its "
+                "drifts, warp or blunders. `truthgap stress` simulates it."
+            )
         if scenario.dim != 2:
             self.notes.append(f"The paper's formulas are for 2D; this scenario is {scenario.dim}D.")
         self.marking_cases = self._marking_cases_of(scenario)
@@ -173,7 +178,7 @@ class Lab:
 
     def _marking_cases_of(self, scenario: Scenario) -> list[Case]:
         if scenario.marking is not None and _mean_square(scenario.marking) > 0:
-            return [Case("marking", replace(scenario, map=None, site=None))]
+            return [Case("marking", replace(scenario, map=None, site=None, walk=None))]
 
         sigmas = [size * self.real_case.sigma for size in _PROBE_SIZES]
         self.notes.append(f"The scenario has no marking error; probed sigma {_join(sigmas)}.")

@@ -3,6 +3,7 @@
 - `definition`: a `Study`, its file, and the grid of cells that it stands for.
 - `corrections`: the corrections that a study can try.
 - `cells`: simulating one cell, and scoring each correction in it.
+- `campaigns`: the same for a scenario with a walk, whose logs go through `evaluate`.
 - `runner`: running all the cells, and the result with its summary.
 """
 

@@ -213,7 +213,7 @@ class StudyCell:
                     answers = np.hstack([each[index] for each in early_answers[method.name]])
                 else:
                     (answers,) = method.apply(assumed, [statistic], Batch(u[np.newaxis]))
-                yield statistic, method, _score_experiments(real, u, answers)
+                yield statistic, method, score_experiments(real, u, answers)
 
 
 def _resize_truth_error(scenario: Scenario, statistic: Statistic, v_over_u: float) -> Scenario:
@@ -271,7 +271,7 @@ def _relative_error(
     return Estimate.normal(ratio - 1, math.sqrt(max(variance, 0)) / real.value)
 
 
-def _score_experiments(real: float | None, uncorrected: FloatArray, answers: FloatArray) -> Scores:
+def score_experiments(real: float | None, uncorrected: FloatArray, answers: FloatArray) -> Scores:
     """Score `answers[(value, low, high), repetition]` against the exact real statistic."""
     if not real:
         return {"real": Estimate(real), "bias": _NO_REAL_STATISTIC, "rmse": _NO_REAL_STATISTIC}
@@ -291,10 +291,10 @@ def _score_experiments(real: float | None, uncorrected: FloatArray, answers: Flo
     widths = (high - low) / real
     finite = widths[np.isfinite(widths)]
     return scores | {
-        "coverage": _share_true((low <= real) & (real <= high)),
-        "unbounded": _share_true(np.isinf(widths)),
+        "coverage": share_true((low <= real) & (real <= high)),
+        "unbounded": share_true(np.isinf(widths)),
         "width": _mean_from_sums(finite.sum(), finite @ finite, len(finite)),
-        "sampling_range": _central_range(values[np.isfinite(values)] / real),
+        "sampling_range": central_range(values[np.isfinite(values)] / real),
     }
 
 
@@ -335,11 +335,12 @@ def _root_mean_square(squares: float, fourth_powers: float, count: int) -> Estim
     return Estimate.normal(root.value, root.se)
 
 
-def _share_true(flags: NDArray[np.bool_]) -> Estimate:
+def share_true(flags: NDArray[np.bool_]) -> Estimate:
+    """Return the share of the flags that are set, with its interval."""
     return Estimate.share(int(np.count_nonzero(flags)), len(flags))
 
 
-def _central_range(values: FloatArray) -> Estimate:
+def central_range(values: FloatArray) -> Estimate:
     """Return the width that holds the central 95% of the answers, as an ideal interval would."""
     if len(values) < 2:
         return _NO_ANSWER

@@ -111,7 +111,7 @@ def find_method(correction: str | UserCorrection) -> CorrectionMethod:
     return BUILT_IN[correction.lower()]
 
 
-def _value_and_limits(answer: float | Estimate | None) -> tuple[float, float, float]:
+def value_and_limits(answer: float | Estimate | None) -> tuple[float, float, float]:
     """Return an answer as (value, low, high), with NaN for what it lacks."""
     if answer is None:
         return math.nan, math.nan, math.nan
@@ -218,7 +218,7 @@ def _apply_evaluate(assumed: Scenario, statistics: Sequence[Statistic], batch: B
             statistics=statistics,
         )
         estimates = result.real or result.validation
-        answers[:, :, repetition] = [_value_and_limits(each) for each in estimates.values()]
+        answers[:, :, repetition] = [value_and_limits(each) for each in estimates.values()]
     return answers
 
 
@@ -332,7 +332,7 @@ def _apply_user_function(
             statistics[index].name, float(value), assumed.marking, assumed.map, assumed.site, errors
         )
         try:
-            answers[index, :, repetition] = _value_and_limits(function(observation))
+            answers[index, :, repetition] = value_and_limits(function(observation))
         except InputError:
             pass  # This is how the library's formulas say that they have no answer.
         except Exception as error:

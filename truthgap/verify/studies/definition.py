@@ -18,25 +18,23 @@ import numpy as np
 
 from truthgap.io import scenario_from
 from truthgap.io.files import AnyPath, naming, read_text
-from truthgap.io.stored import MAX_BYTES, build, checked, read_toml
+from truthgap.io.stored import MAX_BYTES, build, checked, read_toml, read_walk_path, walk_path_file
 from truthgap.model import DEFAULT_STATISTICS, InputError, Scenario, Statistic, checks
 from truthgap.simulate.monte_carlo import MAX_TRIALS
+from truthgap.verify.studies.campaigns import CORRECTIONS, CampaignCell
 from truthgap.verify.studies.cells import StudyCell
 from truthgap.verify.studies.corrections import FileFunction, UserCorrection, find_method
 
 MAX_CELLS = 50_000  # Every cell is built and checked before any runs, and all stay in memory.
 
 # The fields of a Study that each cell takes over, and that can be swept.
-_CELL_SETTINGS = (
-    "trials",
-    "sample_size",
-    "repetitions",
-    "v_over_u",
-    "assumed_marking",
-    "autocorrelation",
-    "visits",
-    "between",
-)
+_WITHOUT_WALK = ("sample_size", "v_over_u", "autocorrelation", "visits", "between")
+_WITH_WALK = ("stated", "control_points", "room", "join_marks", "compare")
+_CELL_SETTINGS = ("trials", "repetitions", "assumed_marking", *_WITHOUT_WALK, *_WITH_WALK)
+
+_DEFAULT_CORRECTIONS = ("none", "paper", "exact")
+
+Cell = StudyCell | CampaignCell
 
 GridPoint = dict[str, float | str]
 """A cell's place in the grid: the value or label of each swept parameter."""
@@ -48,6 +46,7 @@ class Study:
 
     Without a `sample_size`, each cell is one long run, which shows a correction's systematic error.
     With one, each cell repeats a small experiment many times, which shows its noise too.
+    If the scenario has a walk, each cell repeats a whole campaign, and `evaluate` scores its logs.
 
     Parameters
     ----------
@@ -62,12 +61,14 @@ class Study:
         The statistics to correct.
     corrections : sequence of str or callable, default ("none", "paper", "exact")
         Any of those and "rice", "evaluate" and "bootstrap", or functions of an `Observation`.
+        With a walk they are "none", "paper" and "evaluate", or some of those.
     trials : int, default 1000000
-        The trials of each cell, if there is no `sample_size`.
+        The trials of each cell, if there is no `sample_size`. With a walk, the rows that give the
+        population's real statistics where no formula does.
     sample_size : int, optional
         The number of points in each experiment.
     repetitions : int, default 2000
-        The number of experiments in each cell, if there is a `sample_size`.
+        The number of experiments in each cell, if there is a `sample_size`, or of campaigns.
     v_over_u : float, optional
         Resize the marking error and the shift, until the truth's error v is this share of the
         validation error u. Each statistic then needs a run of its own.
@@ -79,6 +80,18 @@ class Study:
         Each point is marked once, and visited this many times in succession.
     between : float, default 0
         The share of the real error's variance that all the visits to a point have in common.
+    stated : str or sequence of str, default "marking, map"
+        With a walk: what `evaluate` is told. It is "nothing", or any of "marking", "marking_time",
+        "sigma" (each row's), "map", "calibration", "time_offset" and "auto_offset".
+    control_points : int, default 40
+        The random points of the site from which "calibration" measures each campaign's map.
+    room : sequence of float, optional
+        The sides of a room, placed at random in the site, to which each campaign's walk keeps.
+    join_marks : bool, default False
+        With a walk: hand over the reference as straight lines between its marks, with a row for
+        each of the system's, as surveys with sparse landmarks are often published.
+    compare : bool, default False
+        With a walk: also count how often `compare` tells the system from an equal one.
     tolerance : float, default 0.04
         A correction is safe where it stays within this share of the real statistic. The default
         is the accuracy that the paper reports for its Algorithm 1.
@@ -99,7 +112,7 @@ class Study:
     sweep: Mapping[str, Any] = field(default_factory=dict)
     title: str = "Study"
     statistics: Sequence[str] = DEFAULT_STATISTICS
-    corrections: Sequence[str | UserCorrection] = ("none", "paper", "exact")
+    corrections: Sequence[str | UserCorrection] = _DEFAULT_CORRECTIONS
     trials: int = 10**6
     sample_size: int | None = None
     repetitions: int = 2000
@@ -108,6 +121,11 @@ class Study:
     autocorrelation: float = 0.0
     visits: int = 1
     between: float = 0.0
+    stated: str | Sequence[str] = "marking, map"
+    control_points: int = 40
+    room: Sequence[float] | None = None
+    join_marks: bool = False
+    compare: bool = False
     tolerance: float = 0.04
     seed: int = 0
 
@@ -120,8 +138,6 @@ class Study:
         ):
             if not isinstance(getattr(self, name), kind):
                 raise InputError(f"{name} is not of the right kind: {getattr(self, name)!r}")
-        if self.scenario.walk:
-            raise InputError("a study cannot use a walk; `simulate --logs` simulates one")
 
         sweep = {name: _swept_values(name, given) for name, given in _flatten(self.sweep)}
         size = math.prod(len(values) for values in sweep.values())
@@ -139,8 +155,17 @@ class Study:
             raise InputError(
                 f"the study takes {self.total_trials:.2g} trials; the limit is {MAX_TRIALS:.0e}"
             )
-        if len({cell.sample_size is None for _, cell in self.cells}) > 1:
+        cells = [cell for _, cell in self.cells]
+        if len({type(cell) for cell in cells}) > 1:
+            raise InputError("give every cell a walk, or none")
+        if len({cell.sample_size is None for cell in cells if isinstance(cell, StudyCell)}) > 1:
             raise InputError("give every cell a sample_size, or none")
+
+    @property
+    def has_walk(self) -> bool:
+        """Whether the cells simulate whole campaigns."""
+        _, cell = self.cells[0]
+        return isinstance(cell, CampaignCell)
 
     @property
     def total_trials(self) -> int:
@@ -153,7 +178,7 @@ class Study:
         return {name: [_label(value) for value in values] for name, values in self.sweep.items()}
 
     @cached_property
-    def cells(self) -> list[tuple[GridPoint, StudyCell]]:
+    def cells(self) -> list[tuple[GridPoint, Cell]]:
         """Each point of the grid with its cell. The last parameter varies fastest."""
         methods = tuple(find_method(correction) for correction in self.corrections)
         if not methods or len({method.name for method in methods}) < len(methods):
@@ -169,15 +194,36 @@ class Study:
             changes = dict(zip(self.sweep, values, strict=True))
             point = {name: _label(value) for name, value in changes.items()}
             with naming(format_point(point) or "study"):
-                cells.append((point, _build_cell(tables, settings, changes, self.scenario.dim)))
+                scenario, changed = _apply_changes(tables, settings, changes, self.scenario.dim)
+                cells.append((point, self._build_cell(scenario, changed)))
         return cells
+
+    def _build_cell(self, scenario: Scenario, settings: dict[str, Any]) -> Cell:
+        """Return the kind of cell that suits the scenario, and refuse the other kind's settings."""
+        for name in _WITHOUT_WALK if scenario.walk else _WITH_WALK:
+            if not np.array_equal(settings.pop(name), getattr(Study, name)):  # its default
+                fault = "does not go with" if scenario.walk else "needs"
+                raise InputError(f"{name} {fault} a scenario that has a walk")
+        if not scenario.walk:
+            return StudyCell(scenario=scenario, **settings)
+
+        methods = settings.pop("methods")
+        if self.corrections is _DEFAULT_CORRECTIONS:
+            return CampaignCell(scenario=scenario, corrections=CORRECTIONS, **settings)
+        if any(method.name not in CORRECTIONS or method.fingerprint for method in methods):
+            raise InputError(f"with a walk, the corrections can be {', '.join(CORRECTIONS)}")
+        names = tuple(method.name for method in methods)
+        return CampaignCell(scenario=scenario, corrections=names, **settings)
 
     def describe(self) -> dict[str, Any]:
         """Return the content of the study's file."""
-        content = {each.name: getattr(self, each.name) for each in fields(self)}
         _, cell = self.cells[0]
-        content["corrections"] = [method.name for method in cell.methods]
-        return content
+        if isinstance(cell, CampaignCell):
+            corrections, unused = list(cell.corrections), set(_WITHOUT_WALK)
+        else:
+            corrections, unused = [method.name for method in cell.methods], set(_WITH_WALK)
+        names = [each.name for each in fields(self) if each.name not in unused]
+        return {name: getattr(self, name) for name in names} | {"corrections": corrections}
 
 
 def read_study(path: AnyPath) -> Study:
@@ -205,11 +251,17 @@ def read_study(path: AnyPath) -> Study:
         content = read_toml(path)
         if not isinstance(content.get("scenario"), dict):
             raise InputError("a study needs its base scenario, in tables such as [scenario.real]")
-        content["scenario"] = scenario_from(content["scenario"])
         names, folder = content.get("corrections"), Path(path).parent
+        content["scenario"] = scenario_from(read_walk_path(content["scenario"], folder))
         if isinstance(names, list):
             content["corrections"] = [_read_correction(str(name), folder) for name in names]
         return build(Study, {"title": Path(path).stem, **content})
+
+
+def study_files(path: Path) -> list[Path]:
+    """Return a readable study's file, and the file of its walk's path if it names one."""
+    track = walk_path_file(read_toml(path)["scenario"], path.parent)
+    return [path, track] if track else [path]
 
 
 def _read_correction(text: str, folder: Path) -> str | FileFunction:
@@ -311,10 +363,10 @@ def _label(value: Any) -> float | str:
 # From a point of the grid to its cell -------------------------------------------------------------
 
 
-def _build_cell(
+def _apply_changes(
     tables: dict[str, Any], settings: dict[str, Any], changes: dict[str, Any], dim: int
-) -> StudyCell:
-    """Return the cell that these changes make of the base scenario's tables and the settings."""
+) -> tuple[Scenario, dict[str, Any]]:
+    """Return the scenario and the settings that these changes make of the base's."""
     changes = dict(_flatten(changes.get("case", {}))) | changes
     changes = {name: value for name, value in changes.items() if name not in ("case", "label")}
 
@@ -332,18 +384,21 @@ def _build_cell(
             settings["statistics"] = (Statistic.quantile(checks.number(name, value)),)
         else:
             _set_entry(tables, name, copy.deepcopy(value), dim)
-    return StudyCell(scenario=scenario_from(tables), **settings)
+    return scenario_from(tables), settings
 
 
 def _set_entry(tables: dict[str, Any], name: str, value: Any, dim: int) -> None:
     """Set the entry at a dotted path, whose last step may be a property such as `length`."""
     *path, last = name.split(".")
     node: Any = tables
-    for step in path:
+    for step, following in itertools.pairwise([*path, last]):
         if isinstance(node, list):
             node = node[_list_index(node, step)]
         elif isinstance(node, dict):
             node = node.setdefault(step, _default_entry(step, dim))
+            is_lone_drift = step.endswith("_drift") and isinstance(node, list) and len(node) == 1
+            if is_lone_drift and not following.isdecimal():  # It needs no number.
+                (node,) = node
 
     if isinstance(node, dict):
         if last in ("sigma", "scale") and isinstance(value, int | float):
@@ -361,11 +416,11 @@ def _set_entry(tables: dict[str, Any], name: str, value: Any, dim: int) -> None:
 
 def _default_entry(key: str, dim: int) -> list[float] | dict[str, int]:
     """Return what a key means when the base scenario leaves it out."""
-    if key in ("shift", "bias"):
+    if key in ("shift", "bias", "lever_arm"):
         return [0.0] * dim
     if key == "scale":
         return [1.0] * dim
-    if key == "site":
+    if key in ("site", "walk"):
         return {}
     return {"dim": dim}
 

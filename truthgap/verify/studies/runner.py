@@ -16,9 +16,10 @@ from truthgap._threads import Progress
 from truthgap.io.checkpoint import Checkpoint
 from truthgap.io.files import AnyPath
 from truthgap.model import Estimate, InputError, Result, Table, checks
-from truthgap.verify.studies.cells import CellRecord, StudyCell
+from truthgap.verify.studies.cells import CellRecord
 from truthgap.verify.studies.corrections import UserCorrection
 from truthgap.verify.studies.definition import (
+    Cell,
     GridPoint,
     Study,
     all_numbers,
@@ -30,6 +31,7 @@ from truthgap.verify.studies.definition import (
 _LONG_RUN_SCORES = ("validation", "error")
 _EXPERIMENT_SCORES = ("bias", "rmse", "no_answer", "worse_than_none")
 _INTERVAL_SCORES = ("coverage", "unbounded", "width", "sampling_range")
+_CAMPAIGN_SCORES = ("width_over_range", "told_apart")
 
 
 def study(
@@ -55,6 +57,7 @@ def study(
         The number of local threads. By default, one for each core.
     executor : concurrent.futures.Executor, optional
         Runs the cells in place of local threads. Dask's is ``client.get_executor()``.
+        Campaigns gain nothing from threads, so give a `ProcessPoolExecutor` for those.
     checkpoint : str or path, optional
         A file that keeps the finished cells, so that a stopped run can go on. A cell is taken from
         it only if nothing that its results depend on has changed.
@@ -112,7 +115,7 @@ def study(
 
 
 def _run_cells(
-    cells: dict[str, StudyCell], threads: int, executor: Executor | None
+    cells: dict[str, Cell], threads: int, executor: Executor | None
 ) -> Generator[tuple[str, list[CellRecord]], None, None]:
     """Yield each cell's key and records as it finishes.
 
@@ -134,7 +137,7 @@ def _run_cells(
         keys = {}
         try:
             for key, cell in cells.items():
-                keys[executor.submit(StudyCell.run, cell, *arguments)] = key
+                keys[executor.submit(cell.run, *arguments)] = key
             for future in as_completed(keys):
                 yield keys[future], future.result()
         finally:
@@ -160,13 +163,15 @@ class StudyRow:
     statistic, correction : str
         Their names.
     real : Estimate
-        The real error's statistic: simulated in a long run, and exact with a sample size.
+        The real error's statistic: simulated in a long run, and exact with a sample size. With a
+        walk it is the population's, drifts and blunders included.
     validation : Estimate or None
         In a long run, the validation error's statistic.
     error : Estimate or None
         In a long run, the corrected statistic over the real one, less 1.
     bias, rmse : Estimate or None
         With a sample size, the mean and rms of that error over the experiments with an answer.
+        With a walk, each answer is held to the real errors of its own campaign.
     no_answer : Estimate or None
         The share of the experiments without an answer.
     worse_than_none : Estimate or None
@@ -176,6 +181,10 @@ class StudyRow:
         real statistic, and has an infinite limit.
     width, sampling_range : Estimate or None
         The mean width of the finite intervals, and the width that holds 95% of the answers.
+    width_over_range : Estimate or None
+        With a walk, the ratio of those two. It is 1 for an ideal interval.
+    told_apart : Estimate or None
+        With `compare`, the share of the campaigns in which one of two equal systems was the better.
     """
 
     parameters: GridPoint
@@ -192,6 +201,8 @@ class StudyRow:
     unbounded: Estimate | None = None
     width: Estimate | None = None
     sampling_range: Estimate | None = None
+    width_over_range: Estimate | None = None
+    told_apart: Estimate | None = None
 
     @property
     def subject(self) -> str:
@@ -246,7 +257,8 @@ class StudyResult(Result):
     @property
     def score_names(self) -> list[str]:
         """The names of the scores that any row has."""
-        names = ("real", *_LONG_RUN_SCORES, *_EXPERIMENT_SCORES, *_INTERVAL_SCORES)
+        names: tuple[str, ...] = ("real", *_LONG_RUN_SCORES, *_EXPERIMENT_SCORES, *_INTERVAL_SCORES)
+        names += _CAMPAIGN_SCORES
         return [name for name in names if any(getattr(row, name) for row in self.rows)]
 
     @property
@@ -270,7 +282,12 @@ class StudyResult(Result):
         return Table("", columns, lines)
 
     def tables(self) -> list[Table]:
-        """Return the summary, and a table of the intervals' scores if any correction has them."""
+        """Return the summary, and a table of the intervals' scores if any correction has them.
+
+        A study of campaigns has a table of scores for each correction instead.
+        """
+        if self.study.has_walk:
+            return self._campaign_tables()
         if any(row.coverage for row in self.rows):
             return [self._summary_table(), self._interval_table()]
         return [self._summary_table()]
@@ -342,6 +359,56 @@ class StudyResult(Result):
         headings = [name.replace("_", " ") for name in _INTERVAL_SCORES]
         return Table("Intervals", ("cell", "statistic", "correction", *headings), lines)
 
+    def campaigns_in_words(self) -> str:
+        """Return a sentence on how many campaigns the cells have."""
+        counts = sorted({cell.repetitions for _, cell in self.study.cells})
+        return f"Each cell has {' or '.join(f'{count:,}' for count in counts)} campaigns."
+
+    def _campaign_tables(self) -> list[Table]:
+        columns = ["cell", "statistic", "bias", "coverage", "width/range", "unbounded", "no value"]
+        notes = [
+            "bias: against each campaign's own real errors. ± is one standard error.",
+            "coverage: of the population's real statistic, by the 95% intervals.",
+            "width/range: their mean finite width, over the range that holds 95% of the values.",
+            "unbounded: with an infinite limit. no value: with only bounds, or refused.",
+        ]
+        if "told_apart" in self.score_names:
+            columns.append("told apart")
+            notes.append("told apart: `compare` called one of two equal systems the better.")
+        refusals = [
+            f"{format_point(row.parameters) or 'In all'}: {row.no_answer.reason}"
+            for row in self.rows
+            if row.no_answer and row.no_answer.reason
+        ]
+
+        tables = []
+        for correction in dict.fromkeys(row.correction for row in self.rows):
+            rows = [row for row in self.rows if row.correction == correction]
+            lines = []
+            for point, group in groupby(rows, key=lambda row: format_point(row.parameters)):
+                for index, row in enumerate(group):
+                    label = "" if index else point.removeprefix("case = ")
+                    lines.append((label, row.statistic, *_format_campaign(row))[: len(columns)])
+            tables.append(Table(f"{self.study.title}: {correction}", columns, lines))
+        notes.append(self.campaigns_in_words())
+        return [*tables, Table("", (), (), [*notes, *dict.fromkeys(refusals)])]
+
+
+def _format_campaign(row: StudyRow) -> list[str | None]:
+    """Return the scores of a row of campaigns, in the order of the table's columns."""
+
+    def value(score: Estimate | None, form: str) -> str | None:
+        return None if score is None or score.value is None else format(score.value, form)
+
+    return [
+        _format_percent(row.bias, sign="+") if row.bias else None,
+        value(row.coverage, ".1%"),
+        value(row.width_over_range, ".2f"),
+        value(row.unbounded, ".1%"),
+        value(row.no_answer, ".1%"),
+        value(row.told_apart, ".1%"),
+    ]
+
 
 def _format_span(values: Sequence[float | str]) -> str:
     """Return neighbouring numbers as "first to last", and labels as a list."""
@@ -350,7 +417,7 @@ def _format_span(values: Sequence[float | str]) -> str:
     return ", ".join(format_value(value) for value in values)
 
 
-def _format_percent(score: Estimate) -> str | None:
+def _format_percent(score: Estimate, sign: str = "") -> str | None:
     if score.value is None:
         return None
-    return f"{100 * score.value:.1f} ± {100 * (score.se or 0):.1f}%"
+    return f"{100 * score.value:{sign}.1f} ± {100 * (score.se or 0):.1f}%"
