@@ -17,7 +17,8 @@ from truthgap._threads import serial_blas
 from truthgap.evaluate.correction import correct, correction_in_words, extend_interval, real_values
 from truthgap.evaluate.difference import Difference, PairedRows, holm, unpaired_difference
 from truthgap.evaluate.errors import Errors, ErrorSource
-from truthgap.evaluate.lingering import resolve_time, time_in_words
+from truthgap.evaluate.landmarks import near_landmarks, recover_landmarks
+from truthgap.evaluate.lingering import resolve_time
 from truthgap.evaluate.results import (
     CLEARLY_LESS_AVAILABLE,
     Comparison,
@@ -182,7 +183,7 @@ def compare(
         unit=first.errors.unit,
     )
     check_truth_fits(first, truth)
-    paired = {(a, b): PairedRows(sources[a], sources[b]) for a, b in combinations(sources, 2)}
+    paired = _pair_systems(sources)
     steps = [*_steps(sources), where]
 
     observed = {name: observe(source, settings) for name, source in sources.items()}
@@ -194,14 +195,14 @@ def compare(
 
     real = None
     if truth.is_stated:
-        corrected, differences = _correct_all(sources, observed, paired, truth, settings)
+        corrected, differences, on_marks = _correct_all(sources, observed, paired, truth, settings)
         real = _rank(
             corrected, differences, decisive, settings.confidence, availability, validation.ranking
         )
         steps += correction_in_words(first, truth)
         steps += filter(None, [truth.unit_in_words(first.errors.unit)])
         for name, source in sources.items():
-            steps += [f"{name}: {sentence}" for sentence in time_in_words(source, truth)]
+            steps += [f"{name}: {sentence}" for sentence in on_marks[name]]
             assumed = shift_in_words(source, truth, settings)
             steps += [*assumed[:1], *(f"{name}: {sentence}" for sentence in assumed[1:])]
     all_pairs = {name: each.rows for name, each in sources.items() if isinstance(each.rows, Pairs)}
@@ -347,23 +348,34 @@ def _correct_all(
     paired: Mapping[tuple[str, str], PairedRows],
     truth: TruthError,
     settings: Settings,
-) -> tuple[dict[str, ErrorStatistics], Differences]:
-    """Correct each system as `positions` does, and find the differences between them."""
-    corrected = {}
-    for name, source in sources.items():
-        truths = resolve_time(source, resolve_shift([source], truth, settings))
-        corrected[name] = correct(source, observed[name], truths, settings)
+) -> tuple[dict[str, ErrorStatistics], Differences, dict[str, list[str]]]:
+    """Correct each system as `positions` does, and find the differences between them.
+
+    The last result has each system's sentences on what its data show of the marks.
+    """
+    sources, observed = dict(sources), dict(observed)
+    corrected, likeliest_marks, on_marks = {}, {}, {}
+    for name, given in list(sources.items()):
+        source, on_landmarks = recover_landmarks(given, truth)
+        truths, on_time = resolve_time(source, resolve_shift([source], truth, settings))
+        sources[name], trusted_truths, on_rows = near_landmarks(source, truths)
+        if sources[name] is not source:
+            observed[name], paired = observe(sources[name], settings), {}
+        corrected[name] = correct(sources[name], observed[name], trusted_truths, settings)
+        likeliest_marks[name] = trusted_truths[0]
+        on_marks[name] = [*on_landmarks, *on_time, *on_rows]
+    paired = paired or _pair_systems(sources)
     likeliest, *others = resolve_shift(list(sources.values()), truth, settings)
     if likeliest is truth:
-        return corrected, _differences(corrected, paired, settings)
+        return corrected, _differences(corrected, paired, settings), on_marks
 
     # A shift of unknown direction is the same for all systems. So each difference is estimated in
     # one direction, and its interval is then moved to the value that it has in each of the others.
     in_likeliest, in_others = {}, {}
     for name, source in sources.items():
-        timed = resolve_time(source, [likeliest])[0]
-        in_likeliest[name] = correct(source, observed[name], [timed], settings)
-        ends = [replace(other, marking_time=timed.marking_time) for other in others]
+        own_truth = likeliest_marks[name]
+        centre, *ends = (replace(own_truth, map=each.map) for each in (likeliest, *others))
+        in_likeliest[name] = correct(source, observed[name], [centre], settings)
         values = [real_values(source, observed[name], end, settings) for end in ends]
         in_others[name] = np.reshape(values, (len(others), len(settings.statistics)))
     differences = _differences(in_likeliest, paired, settings)
@@ -379,7 +391,11 @@ def _correct_all(
             low, high = found.low + float(moves.min()), found.high + float(moves.max())
             extended = replace(extend_interval(found, low, high), value=value)
             by_statistic[name] = Difference(extended, difference.df)
-    return corrected, differences
+    return corrected, differences, on_marks
+
+
+def _pair_systems(sources: Mapping[str, ErrorSource]) -> dict[tuple[str, str], PairedRows]:
+    return {(a, b): PairedRows(sources[a], sources[b]) for a, b in combinations(sources, 2)}
 
 
 def _differences(

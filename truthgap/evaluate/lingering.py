@@ -55,7 +55,7 @@ class Lingering(NamedTuple):
 def lingering(source: ErrorSource, marking_time: float) -> Lingering:
     """Return the noise and the offset of a marking error with this correlation time."""
     marks, errors = _marks_of(source), source.errors
-    variances = _variance_of_sums(*marks.terms(), marking_time)
+    variances = variance_of_sums(*marks.terms(), marking_time)
     if not isinstance(source.rows, Pairs) and errors.marking_scale is not None:
         variances = variances * errors.marking_scale**2
     clock, ones = _clock(marks, marking_time), np.ones(len(errors))
@@ -108,10 +108,17 @@ def restate_offset(
     ]
 
 
-def resolve_time(source: ErrorSource, truths: Sequence[TruthError]) -> list[TruthError]:
-    """Give these truth errors the correlation times that the data allow, the likeliest first."""
-    times = plausible_times(source, truths[0]) if truths else []
-    return [replace(each, marking_time=time) for time in times for each in truths] or list(truths)
+def resolve_time(
+    source: ErrorSource, truths: Sequence[TruthError]
+) -> tuple[list[TruthError], list[str]]:
+    """Give these truth errors the correlation times that the data allow, the likeliest first.
+
+    Return them, and a sentence on those times if the marks cannot be independent.
+    """
+    if not truths or not (times := plausible_times(source, truths[0])):
+        return list(truths), []
+    timed = [replace(each, marking_time=time) for time in times for each in truths]
+    return timed, [_times_in_words(source, times)]
 
 
 def plausible_times(source: ErrorSource, truth: TruthError) -> list[float]:
@@ -172,20 +179,17 @@ def plausible_times(source: ErrorSource, truth: TruthError) -> list[float]:
     return list(dict.fromkeys([likeliest, allowed[0], allowed[-1]]))
 
 
-def time_in_words(source: ErrorSource, truth: TruthError) -> list[str]:
-    """Say which correlation times were found, if the marks cannot be independent."""
-    if not (times := plausible_times(source, truth)):
-        return []
+def _times_in_words(source: ErrorSource, times: Sequence[float]) -> str:
     run = float(np.ptp(_marks_of(source).time))
     likeliest, shortest, longest = (
         f"{float(f'{time:.2g}'):g} s" if time < run else "the whole run"
         for time in (times[0], min(times), max(times))
     )
-    return [
+    return (
         "The data are too smooth for independent marks of that size, so their error is taken to "
         f"linger for {likeliest}; the intervals span {shortest} to {longest}. State the time with "
         "--marking-time if you know it."
-    ]
+    )
 
 
 class _Roughness(NamedTuple):
@@ -234,7 +238,7 @@ class _Roughness(NamedTuple):
 
     def max_power(self, marking_time: float) -> float:
         """Return the mean square of the marking error that alone would be this rough."""
-        variances = _variance_of_sums(self.times, self.weights, marking_time)
+        variances = variance_of_sums(self.times, self.weights, marking_time)
         return float((self.squares / np.maximum(variances, 1e-300)).mean(axis=1).min())
 
 
@@ -266,7 +270,7 @@ def _one_pair_for_each_mark(pairs: Pairs, marks: Marks) -> IntArray:
     return np.asarray(rows[np.append(True, np.diff(pairs.reference[rows], axis=0).any(axis=1))])
 
 
-def _variance_of_sums(times: FloatArray, weights: FloatArray, marking_time: float) -> FloatArray:
+def variance_of_sums(times: FloatArray, weights: FloatArray, marking_time: float) -> FloatArray:
     """Return w'Cw for each column of weights w, where C holds the correlations at its times."""
     variances = np.square(weights).sum(axis=0)
     for k in range(1, len(weights)):

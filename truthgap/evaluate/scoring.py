@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from truthgap._threads import Progress, serial_blas
 from truthgap.evaluate.correction import correct, correct_by_paper, correction_in_words
 from truthgap.evaluate.errors import Errors, ErrorSource, number_labels
-from truthgap.evaluate.lingering import resolve_time, time_in_words
+from truthgap.evaluate.landmarks import near_landmarks, recover_landmarks
+from truthgap.evaluate.lingering import resolve_time
 from truthgap.evaluate.requirement import (
     MIN_AVAILABILITY,
     AvailabilityRequirement,
@@ -229,8 +230,9 @@ def positions(
     group_name = by if isinstance(by, str) else "group"
     rows_of_group = {} if group_of_row is None else _split(group_of_row, group_name)
 
+    source, on_landmarks = recover_landmarks(source, truth)
     truths = resolve_shift([source], truth, settings) if truth.is_stated else []
-    timed_truths = resolve_time(source, truths)
+    timed_truths, on_time = resolve_time(source, truths)
     result = _score(source, timed_truths, settings)
     by_label = source.rows.label_availability if isinstance(source.rows, Pairs) else {}
     availabilities = {} if by is None else by_label.get(by if isinstance(by, str) else "by", {})
@@ -250,7 +252,9 @@ def positions(
         silent_groups=tuple(
             label for label, share in availabilities.items() if not share and label not in groups
         ),
-        steps=tuple(_steps(source, truth, truths, settings)),
+        steps=tuple(
+            _steps(source, truth, truths, [*on_landmarks, *on_time, *result.steps], settings)
+        ),
     )
 
 
@@ -409,7 +413,10 @@ def _score(source: ErrorSource, truths: Sequence[TruthError], settings: Settings
     """Score one set of rows: the whole log, or a group."""
     errors, observed = source.errors, observe(source, settings)
     validation = summarize(observed, settings).estimates
-    real = correct(source, observed, truths, settings) if truths else None
+    real, trusted = None, near_landmarks(source, truths)
+    if truths:
+        seen = observed if trusted.source is source else observe(trusted.source, settings)
+        real = correct(trusted.source, seen, trusted.truths, settings)
     paper = {
         each.name: correct_by_paper(source, truths[0], each, validation[each.name])
         for each in settings.statistics
@@ -429,6 +436,7 @@ def _score(source: ErrorSource, truths: Sequence[TruthError], settings: Settings
         confidence=settings.confidence,
         quantile_method=settings.quantile_method,
         truth_error=truths[0] if truths else None,
+        steps=trusted.steps,
         _source=source,
         _observed=observed,
         _real=real.sample if real else None,
@@ -445,9 +453,13 @@ def _split(labels: NDArray[Any], name: str) -> dict[str, IntArray]:
 
 
 def _steps(
-    source: ErrorSource, truth: TruthError, truths: Sequence[TruthError], settings: Settings
+    source: ErrorSource,
+    truth: TruthError,
+    truths: Sequence[TruthError],
+    on_marks: Sequence[str],
+    settings: Settings,
 ) -> Iterator[str]:
-    """Say what was done."""
+    """Say what was done. `on_marks` are the sentences on what the data show of the marks."""
     if isinstance(source.rows, Pairs):
         yield from source.rows.steps
         yield source.alignment().sentence
@@ -455,7 +467,7 @@ def _steps(
         yield f"Added {source.floor_penalty:g} to an error for each floor that it misses by."
     if truths:
         yield from correction_in_words(source, truths[0])
-        yield from time_in_words(source, truths[0])
+        yield from on_marks
         if assumed_unit := truth.unit_in_words(source.errors.unit):
             yield assumed_unit
         yield from shift_in_words(source, truth, settings)

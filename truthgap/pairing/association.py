@@ -37,6 +37,7 @@ class Interpolation(NamedTuple):
     weights: FloatArray  # [row, pair]
     fraction: FloatArray  # how many steps each pair lies after its nearer row, from -0.5 to 0.5
     error: float | None  # the rms error of interpolating, if it can be told
+    left_out_error: float | None  # the rms by which it misses a row that is left out, likewise
 
     def apply(self, values: FloatArray) -> FloatArray:
         """Return the weighted sums of (n, d) values. Equal values stay exactly what they are."""
@@ -140,15 +141,14 @@ def interpolate(
     product = weight * (1 - weight)
     if allow_cubic and line_error and cubic_error < _CUBIC_GAIN * line_error:
         first, weights = _cubic_weights(reference.time, stretch, before, weight)
-        error, how = cubic_error * _rms(product * (1 + weight) * (2 - weight) / 4), "by cubics"
+        left_out, product, how = cubic_error, product * (1 + weight) * (2 - weight) / 4, "by cubics"
     else:
         first, weights = before, np.array([1 - weight, weight])
-        error, how = line_error * _rms(product), "linearly"
+        left_out, how = line_error, "linearly"
     step = f"Interpolated the reference {how} to the estimate's times, over at most {longest}."
     is_past_half = weight > 0.5
-    interpolation = Interpolation(
-        first, weights, weight - is_past_half, None if np.isnan(error) else error
-    )
+    errors = (None, None) if np.isnan(left_out) else (left_out * _rms(product), left_out)
+    interpolation = Interpolation(first, weights, weight - is_past_half, *errors)
     return Association(before + is_past_half, rows, step, interpolation, unpaired_estimate=unpaired)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from truthgap.model import FloatArray, IntArray
+from truthgap.pairing.timeline import SAME_TIME
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,8 @@ class Marks:
         Each pair's nearest mark, and the first in its sum.
     weights : array of shape (k, n), or None
         The weights of the sums. None if each pair has one mark.
+    left_out_error : float or None
+        The rms by which such sums miss a mark that is left out, if that can be told.
     """
 
     time: FloatArray
@@ -31,6 +34,7 @@ class Marks:
     nearest: IntArray
     first: IntArray
     weights: FloatArray | None
+    left_out_error: float | None = None
 
     def take(self, pairs: IntArray) -> "Marks":
         """Return the marks of these pairs."""
@@ -44,3 +48,10 @@ class Marks:
         if self.sigma is not None:
             weights = weights * self.sigma.take(rows, mode="clip")
         return self.time.take(rows, mode="clip"), weights
+
+    def distances_and_gaps(self, time: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the seconds from each pair to its nearest mark, and between those around it."""
+        since = time - self.time[self.nearest]
+        other = self.time.take(self.nearest + np.where(since < 0, -1, 1), mode="clip")
+        gaps = np.abs(other - self.time[self.nearest])
+        return np.abs(since), np.maximum(gaps, np.maximum(2 * np.abs(since), SAME_TIME))

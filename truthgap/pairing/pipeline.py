@@ -355,8 +355,10 @@ def _timed_marks(matched: Matched, keys: Keys) -> Marks | None:
         time = np.full(len(track.positions), pair_times[0])
         time[rows.reference[::-1]] = pair_times[::-1]
     recording = None if keys.reference is None else keys.reference[track.file_rows]
-    first, weights = rows.interpolation[:2] if rows.interpolation else (rows.reference, None)
-    return Marks(time, track.sigma, recording, rows.reference, first, weights)
+    if rows.interpolation is None:
+        return Marks(time, track.sigma, recording, rows.reference, rows.reference, None)
+    first, weights, *_, left_out_error = rows.interpolation
+    return Marks(time, track.sigma, recording, rows.reference, first, weights, left_out_error)
 
 
 def _compare_floors(matched: Matched) -> tuple[FloatArray | None, FloatArray | None]:
