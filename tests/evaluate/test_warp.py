@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from truthgap import Errors, InputError, evaluate, io
+from truthgap import Errors, InputError, MapError, evaluate, io
 from truthgap.evaluate.calibration import correct_with_uncertainty
-from truthgap.model import Warp
+from truthgap.model import TruthError, Warp
 
 CLICK, SYSTEM = 0.05, 0.5
 TRUE_MEAN = SYSTEM * np.sqrt(np.pi / 2)
@@ -55,6 +55,44 @@ def test_intervals_grow_away_from_the_control_points(warped):
         return mean["mean"].high - mean["mean"].low
 
     assert width((140, 150)) > 3 * width((45, 55))
+
+
+def test_the_expected_square_of_the_miss_goes_as_far_as_the_errors_show_it(warped):
+    warp, rng = warped[0].truth_error.warp, np.random.default_rng(0)
+    truth = TruthError(map=MapError(dim=2), warp=warp)
+    true = rng.uniform(120, 125, (5000, 2))  # more rows than are drawn for
+    expected = np.square(warp.draw_misses(true[:20], 2000, seed=1)).sum(axis=2).mean()
+    noise = rng.normal(0, SYSTEM, true.shape)
+    for offset_square in (expected / 2, 3 * expected):
+        estimate = true + noise + [np.sqrt(offset_square), 0]
+        result = evaluate.positions(
+            true + warp.at(true), estimate, truth_error=truth, statistics="rms", intervals=False
+        )
+        left = max(offset_square - expected, 0)
+        se = np.hypot(2 * SYSTEM**2 / np.sqrt(5000), bool(left) * expected / np.sqrt(200))
+        assert result.real["rms"].value ** 2 == pytest.approx(2 * SYSTEM**2 + left, abs=4 * se)
+
+
+def test_the_output_says_where_the_warp_is_little_known(warped):
+    found, *inside = warped
+    outside = campaign(1, room=(120, 130))[1:]
+    for logs, is_said in [(inside, False), (outside, True)]:
+        result = evaluate.positions(*logs, truth_error=found.truth_error)
+        assert ("add control points" in " ".join(repr(result).split())) == is_said
+
+
+def test_compare_cannot_tell_a_bias_from_the_miss(warped):
+    _, reference, estimate = campaign(1, room=(130, 140))
+    truth = warped[0].truth_error
+    both = evaluate.compare(reference, estimate, estimate + 0.3, truth_error=truth).real
+    assert both.contrasts[0].verdict == "cannot tell"
+    a, b = (each["mean"].value for each in both.systems.values())
+    assert both.contrasts[0].difference["mean"].value == pytest.approx(a - b)
+
+
+def test_clean_points_of_a_strongly_warped_map_are_rarely_outliers():
+    controls = (campaign(seed, points=100, size=5, rows=2)[0] for seed in range(20))
+    assert sum(bool(evaluate.calibrate(control=each).control.outliers) for each in controls) <= 1
 
 
 def test_compare_agrees_with_evaluate(warped):

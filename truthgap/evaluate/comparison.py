@@ -14,7 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from truthgap._threads import serial_blas
-from truthgap.evaluate.correction import correct, correction_in_words, extend_interval, real_values
+from truthgap.evaluate.correction import (
+    correct,
+    correction_in_words,
+    discount_warp_miss,
+    extend_interval,
+    real_values,
+)
 from truthgap.evaluate.difference import Difference, PairedRows, holm, unpaired_difference
 from truthgap.evaluate.errors import Errors, ErrorSource
 from truthgap.evaluate.landmarks import near_landmarks, recover_landmarks
@@ -30,6 +36,7 @@ from truthgap.evaluate.results import (
 from truthgap.evaluate.scoring import check_truth_fits, prepare
 from truthgap.evaluate.shift import resolve_shift, shift_in_words
 from truthgap.evaluate.summary import ErrorStatistics, Settings, observe, summarize
+from truthgap.evaluate.warp import remove_warp
 from truthgap.inference import Sample, add_uncertainties
 from truthgap.io.files import AnyPath, naming
 from truthgap.model import (
@@ -195,16 +202,15 @@ def compare(
 
     real = None
     if truth.is_stated:
-        corrected, differences, on_marks = _correct_all(sources, observed, paired, truth, settings)
+        corrected, differences, on_systems = _correct_all(
+            sources, observed, paired, truth, settings
+        )
         real = _rank(
             corrected, differences, decisive, settings.confidence, availability, validation.ranking
         )
         steps += correction_in_words(first, truth)
         steps += filter(None, [truth.unit_in_words(first.errors.unit)])
-        for name, source in sources.items():
-            steps += [f"{name}: {sentence}" for sentence in on_marks[name]]
-            assumed = shift_in_words(source, truth, settings)
-            steps += [*assumed[:1], *(f"{name}: {sentence}" for sentence in assumed[1:])]
+        steps += on_systems
     all_pairs = {name: each.rows for name, each in sources.items() if isinstance(each.rows, Pairs)}
     return Comparison(
         validation=validation,
@@ -348,26 +354,35 @@ def _correct_all(
     paired: Mapping[tuple[str, str], PairedRows],
     truth: TruthError,
     settings: Settings,
-) -> tuple[dict[str, ErrorStatistics], Differences, dict[str, list[str]]]:
+) -> tuple[dict[str, ErrorStatistics], Differences, list[str]]:
     """Correct each system as `positions` does, and find the differences between them.
 
-    The last result has each system's sentences on what its data show of the marks.
+    The last result has the sentences on what each system's data show of the marks and the shift.
     """
     sources, observed = dict(sources), dict(observed)
-    corrected, likeliest_marks, on_marks = {}, {}, {}
+    as_fitted, corrected, likeliest_marks, steps = {}, {}, {}, []
     for name, given in list(sources.items()):
         source, on_landmarks = recover_landmarks(given, truth)
+        source = remove_warp(source, truth)
         truths, on_time = resolve_time(source, resolve_shift([source], truth, settings))
         sources[name], trusted_truths, on_rows = near_landmarks(source, truths)
         if sources[name] is not source:
             observed[name], paired = observe(sources[name], settings), {}
-        corrected[name] = correct(sources[name], observed[name], trusted_truths, settings)
         likeliest_marks[name] = trusted_truths[0]
-        on_marks[name] = [*on_landmarks, *on_time, *on_rows]
+        as_fitted[name] = correct(sources[name], observed[name], trusted_truths, settings)
+        corrected[name] = discount_warp_miss(
+            as_fitted[name], sources[name], observed[name], trusted_truths[0], settings
+        )
+        assumed = shift_in_words(source, truth, settings)
+        steps += [f"{name}: {sentence}" for sentence in (*on_landmarks, *on_time, *on_rows)]
+        steps += [*assumed[:1], *(f"{name}: {sentence}" for sentence in assumed[1:])]
     paired = paired or _pair_systems(sources)
     likeliest, *others = resolve_shift(list(sources.values()), truth, settings)
     if likeliest is truth:
-        return corrected, _differences(corrected, paired, settings), on_marks
+        differences = _differences(as_fitted, paired, settings)
+        if truth.warp:
+            differences = _move_all(differences, corrected, {})
+        return corrected, differences, steps
 
     # A shift of unknown direction is the same for all systems. So each difference is estimated in
     # one direction, and its interval is then moved to the value that it has in each of the others.
@@ -379,19 +394,32 @@ def _correct_all(
         values = [real_values(source, observed[name], end, settings) for end in ends]
         in_others[name] = np.reshape(values, (len(others), len(settings.statistics)))
     differences = _differences(in_likeliest, paired, settings)
+    return corrected, _move_all(differences, corrected, in_others), steps
+
+
+def _move_all(
+    differences: Differences,
+    corrected: Mapping[str, ErrorStatistics],
+    in_others: Mapping[str, FloatArray],
+) -> Differences:
+    """Move each difference to that of the systems' own values, and keep its interval covered.
+
+    It is also moved over any other values that the systems may have, indexed [case, statistic].
+    """
+    moved: Differences = {names: {} for names in differences}
     for (a, b), by_statistic in differences.items():
-        for k, (name, difference) in enumerate(by_statistic.items()):
-            found = difference.estimate
+        for k, (name, (found, df)) in enumerate(by_statistic.items()):
             own = corrected[a].estimates[name], corrected[b].estimates[name]
             if found.value is None or own[0].value is None or own[1].value is None:
-                by_statistic[name] = Difference(unpaired_difference(*own))
+                moved[a, b][name] = Difference(unpaired_difference(*own))
                 continue
             value = own[0].value - own[1].value
-            moves = np.append(in_others[a][:, k] - in_others[b][:, k], value) - found.value
+            others = in_others[a][:, k] - in_others[b][:, k] if in_others else np.empty(0)
+            moves = np.append(others, value) - found.value
             low, high = found.low + float(moves.min()), found.high + float(moves.max())
             extended = replace(extend_interval(found, low, high), value=value)
-            by_statistic[name] = Difference(extended, difference.df)
-    return corrected, differences, on_marks
+            moved[a, b][name] = Difference(extended, df)
+    return moved
 
 
 def _pair_systems(sources: Mapping[str, ErrorSource]) -> dict[tuple[str, str], PairedRows]:

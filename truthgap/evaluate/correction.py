@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import stdtrit
 
 from truthgap import analytic
 from truthgap.evaluate.errors import ErrorSource, inverse_distortion
 from truthgap.evaluate.lingering import lingering, restate_offset
-from truthgap.evaluate.summary import ErrorStatistics, Settings
-from truthgap.evaluate.warp import warp_alternatives, without_warp
+from truthgap.evaluate.summary import ErrorStatistics, Settings, observe
+from truthgap.evaluate.warp import draw_sources, remove_likely_miss
 from truthgap.inference import Sample, add_uncertainties
 from truthgap.inference.deconvolved import deconvolve
 from truthgap.inference.noise import Noise, lengths
@@ -32,6 +33,7 @@ from truthgap.model import (
     TruthError,
     normal_critical_value,
 )
+from truthgap.model.results import NOT_ASKED
 
 # The least excess over the noise's mean square that counts. It is a real error of a fifth of the
 # noise's size, below which no shape can be made out.
@@ -53,12 +55,22 @@ _MAX_SHARE_OF_BULK = 0.1
 _CLOSENESS_WIDTH = 2
 # The rows' sigmas are rounded up to this many values for a bound.
 _N_ROW_SCALES = 16
+# The misses of a warp that are tried, at one correction each. Student's t for this many is 5% above
+# the normal value.
+_WARP_DRAWS = 24
+# A warp is little known if its miss may be this share of the mean square, or 5% of the rms.
+_LARGE_MISS = 0.1
 
 _MEAN = Statistic.parse("mean")
 _NOT_IDENTIFIABLE = (
     "the real error cannot be resolved, as the marking error could explain all that is seen"
 )
 _ONLY_OUTLIERS = f"{_NOT_IDENTIFIABLE} but the outliers"
+_WARP_LITTLE_KNOWN = (
+    "the control points say little of the map's warp where these rows lie, and what is left of it "
+    "cannot be told from the system's own bias. Go by the real error's interval, or add control "
+    "points there"
+)
 _OVERSTATED = (
     "the real error cannot be resolved: the errors are smaller than the stated marking error alone "
     "would make them. If that is overstated, the uncorrected bounds shown here hold; if the "
@@ -74,7 +86,7 @@ def correct(
     Parameters
     ----------
     source : ErrorSource
-        The system's rows.
+        The system's rows, with any warp removed.
     observed : Sample
         Their validation errors.
     truths : sequence of TruthError
@@ -93,6 +105,32 @@ def correct(
     for truth in truths[1:]:
         for name, other in _correct_for(truth, source, observed, settings).estimates.items():
             estimates[name] = extend_interval(estimates[name], other.low, other.high)
+    return replace(likeliest, estimates=ByStatistic(estimates))
+
+
+def discount_warp_miss(
+    found: ErrorStatistics,
+    source: ErrorSource,
+    observed: Sample,
+    truth: TruthError,
+    settings: Settings,
+) -> ErrorStatistics:
+    """Take out of the values that `correct` has `found` what a warp's miss is expected to add.
+
+    The intervals still hold those that were found, as the miss may as well hide a bias as fake one.
+    """
+    if truth.warp is None:
+        return found
+    vectors, _ = separate_noise(source, truth)
+    rest, expected_square = remove_likely_miss(source, vectors, truth, settings.seed)
+    likeliest = correct(rest, observed, [replace(truth, warp=None)], settings)
+    is_little_known = expected_square > _LARGE_MISS * np.mean(lengths(vectors) ** 2)
+    estimates = {}
+    for name, other in found.estimates.items():
+        estimate = extend_interval(likeliest.estimates[name], other.low, other.high)
+        if is_little_known and estimate.reason in (None, NOT_ASKED):
+            estimate = replace(estimate, reason=_WARP_LITTLE_KNOWN)
+        estimates[name] = estimate
     return replace(likeliest, estimates=ByStatistic(estimates))
 
 
@@ -116,7 +154,7 @@ def real_values(
 
 def separate_noise(source: ErrorSource, truth: TruthError) -> tuple[FloatArray, Noise | None]:
     """Return the errors less all that is known exactly, and the marking noise left in them."""
-    vectors, errors = without_warp(source, truth).vectors_without(truth.map), source.errors
+    vectors, errors = source.vectors_without(truth.map), source.errors
     if not truth.marking:
         return vectors, None
     row_scales = np.ones(len(errors)) if errors.marking_scale is None else errors.marking_scale
@@ -226,7 +264,7 @@ def _correct_for(
     ends = truth.alternatives(settings.confidence) if settings.intervals else []
     values = [[real_values(source, observed, end, settings) for end in pair] for pair in ends]
     alternatives = np.reshape(values, (len(ends), 2, len(settings.statistics)))
-    if len(changes := warp_alternatives(source, truth, settings, real_values)):
+    if len(changes := _changes_by_warp(source, truth, settings)):
         centre = [sample.value(each) for each in settings.statistics]
         alternatives = np.concatenate([alternatives, centre + changes])
     estimates = {
@@ -238,12 +276,31 @@ def _correct_for(
     return ErrorStatistics(ByStatistic(estimates), sample, alternatives)
 
 
+def _changes_by_warp(source: ErrorSource, truth: TruthError, settings: Settings) -> FloatArray:
+    """Return changes of the statistics, indexed [draw, end, statistic], to add in quadrature.
+
+    Each draw is a field by which the fitted warp may miss. Together they give Student's t times
+    the rms change, to both sides: a further miss tends to raise an error, and the miss that is in
+    the data has raised it likewise.
+    """
+    if truth.warp is None or not settings.intervals:
+        return np.empty((0, 2, len(settings.statistics)))
+    settings = replace(settings, intervals=False)
+    as_fitted, *others = (
+        real_values(each, observe(each, settings), truth, settings)
+        for each in draw_sources(source, truth, _WARP_DRAWS, settings.seed)
+    )
+    critical = stdtrit(_WARP_DRAWS, (1 + settings.confidence) / 2)
+    changes = np.subtract(others, as_fitted) * critical / math.sqrt(_WARP_DRAWS)
+    return np.stack([-changes, changes], axis=1)
+
+
 def _widen_for_warp(
     bounds: dict[str, Estimate], source: ErrorSource, truth: TruthError, settings: Settings
 ) -> dict[str, Estimate]:
     """Widen the bounds on an unresolved error by what the warp's uncertainty does to the rows."""
     only_map = TruthError(map=truth.map, warp=truth.warp)
-    changes = warp_alternatives(source, only_map, settings, real_values)
+    changes = _changes_by_warp(source, only_map, settings)
     margins, widened = np.linalg.norm(changes[:, 0], axis=0).tolist(), {}
     for each, margin in zip(settings.statistics, margins, strict=True):
         found = bounds[each.name]

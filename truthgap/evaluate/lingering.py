@@ -14,7 +14,6 @@ import numpy as np
 from scipy.special import chdtri
 
 from truthgap.evaluate.errors import ErrorSource, inverse_distortion, number_labels
-from truthgap.evaluate.warp import without_warp
 from truthgap.inference.effective_size import cosine_powers
 from truthgap.inference.noise import Noise
 from truthgap.model import FloatArray, InputError, IntArray, MapError, TruthError
@@ -155,7 +154,7 @@ def plausible_times(source: ErrorSource, truth: TruthError) -> list[float]:
     def first_that_allows(power: float) -> int:
         return bisect_left(times, True, key=lambda time: roughness.max_power(time) >= power)
 
-    vectors = without_warp(source, truth).vectors_without(truth.map)[rows]
+    vectors = source.vectors_without(truth.map)[rows]
     vectors = vectors - (bias if source.align == "none" else 0)
     if marks.sigma is not None:
         sigmas = marks.sigma[marks.nearest[rows]]

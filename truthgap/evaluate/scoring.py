@@ -8,7 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from truthgap._threads import Progress, serial_blas
-from truthgap.evaluate.correction import correct, correct_by_paper, correction_in_words
+from truthgap.evaluate.correction import (
+    correct,
+    correct_by_paper,
+    correction_in_words,
+    discount_warp_miss,
+)
 from truthgap.evaluate.errors import Errors, ErrorSource, number_labels
 from truthgap.evaluate.landmarks import near_landmarks, recover_landmarks
 from truthgap.evaluate.lingering import resolve_time
@@ -21,6 +26,7 @@ from truthgap.evaluate.requirement import (
 from truthgap.evaluate.results import Evaluation
 from truthgap.evaluate.shift import resolve_shift, shift_in_words
 from truthgap.evaluate.summary import Settings, observe, summarize
+from truthgap.evaluate.warp import remove_warp
 from truthgap.inference import Dependence, Sample
 from truthgap.io.files import AnyPath
 from truthgap.model import (
@@ -231,17 +237,20 @@ def positions(
     rows_of_group = {} if group_of_row is None else _split(group_of_row, group_name)
 
     source, on_landmarks = recover_landmarks(source, truth)
-    truths = resolve_shift([source], truth, settings) if truth.is_stated else []
-    timed_truths, on_time = resolve_time(source, truths)
-    result = _score(source, timed_truths, settings)
+    unwarped = remove_warp(source, truth)
+    truths = resolve_shift([unwarped], truth, settings) if truth.is_stated else []
+    timed_truths, on_time = resolve_time(unwarped, truths)
+    result = _score(source, unwarped, timed_truths, settings)
+    on_marks = [*on_landmarks, *on_time, *result.steps]
     by_label = source.rows.label_availability if isinstance(source.rows, Pairs) else {}
     availabilities = {} if by is None else by_label.get(by if isinstance(by, str) else "by", {})
     groups = {}
     for label, rows in rows_of_group.items():
         availability = availabilities.get(label)
-        groups[label] = replace(
-            _score(source.take(rows), timed_truths, settings), availability=availability
-        )
+        group = source.take(rows)
+        group_unwarped = unwarped.take(rows) if truth.warp else group
+        scored = _score(group, group_unwarped, timed_truths, settings)
+        groups[label] = replace(scored, availability=availability)
         if progress:
             progress(len(groups), len(rows_of_group))
     return replace(
@@ -252,9 +261,7 @@ def positions(
         silent_groups=tuple(
             label for label, share in availabilities.items() if not share and label not in groups
         ),
-        steps=tuple(
-            _steps(source, truth, truths, [*on_landmarks, *on_time, *result.steps], settings)
-        ),
+        steps=tuple(_steps(source, unwarped, truth, truths, on_marks, settings)),
     )
 
 
@@ -409,14 +416,17 @@ def _floor_hit_rate(source: ErrorSource, observed: Sample) -> Estimate | None:
     return Sample(misses, dependence, observed.confidence).estimate(_SAME_FLOOR)
 
 
-def _score(source: ErrorSource, truths: Sequence[TruthError], settings: Settings) -> Evaluation:
+def _score(
+    source: ErrorSource, unwarped: ErrorSource, truths: Sequence[TruthError], settings: Settings
+) -> Evaluation:
     """Score one set of rows: the whole log, or a group."""
     errors, observed = source.errors, observe(source, settings)
     validation = summarize(observed, settings).estimates
-    real, trusted = None, near_landmarks(source, truths)
+    real, trusted = None, near_landmarks(unwarped, truths)
     if truths:
-        seen = observed if trusted.source is source else observe(trusted.source, settings)
+        seen = observed if trusted.source is unwarped else observe(trusted.source, settings)
         real = correct(trusted.source, seen, trusted.truths, settings)
+        real = discount_warp_miss(real, trusted.source, seen, trusted.truths[0], settings)
     paper = {
         each.name: correct_by_paper(source, truths[0], each, validation[each.name])
         for each in settings.statistics
@@ -454,6 +464,7 @@ def _split(labels: NDArray[Any], name: str) -> dict[str, IntArray]:
 
 def _steps(
     source: ErrorSource,
+    unwarped: ErrorSource,
     truth: TruthError,
     truths: Sequence[TruthError],
     on_marks: Sequence[str],
@@ -470,7 +481,7 @@ def _steps(
         yield from on_marks
         if assumed_unit := truth.unit_in_words(source.errors.unit):
             yield assumed_unit
-        yield from shift_in_words(source, truth, settings)
+        yield from shift_in_words(unwarped, truth, settings)
     method = settings.quantile_method
     definition = "the Hazen" if method == "hazen" else f"NumPy's {method}"
     yield f"Quantiles follow {definition} definition."

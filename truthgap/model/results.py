@@ -49,7 +49,7 @@ class Estimate:
     se : float or None
         The standard error, where one exists.
     reason : str or None
-        Why the value or a limit is missing.
+        Why the value or a limit is missing, or why the value says little.
 
     Examples
     --------

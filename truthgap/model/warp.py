@@ -135,7 +135,8 @@ class Warp:
         phases = self._offsets(np.vstack([self.points, places])) @ waves
         amplitudes = rng.standard_normal((2, count, len(shares), self.dim))
         cosines, sines = amplitudes * np.outer(np.sqrt(shares), self.sigma)
-        prior = np.cos(phases) @ cosines + np.sin(phases) @ sines
+        prior = np.tensordot(np.cos(phases), cosines, (1, 1))
+        prior = (prior + np.tensordot(np.sin(phases), sines, (1, 1))).swapaxes(0, 1)
         seen = prior[:, :n_points] + rng.standard_normal((count, n_points, self.dim)) * self.noise
         return np.asarray(prior[:, n_points:] - self._krige(places, seen))
 

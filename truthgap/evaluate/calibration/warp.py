@@ -21,7 +21,7 @@ from truthgap.evaluate.calibration.scatter import (
 from truthgap.model import FloatArray, IntArray
 from truthgap.model.warp import MAX_POINTS, Warp, correlation
 
-_MIN_BAYES_FACTOR = 100  # Jeffreys's "decisive"
+_CLEAR = math.log(100)  # the Bayes factor that Jeffreys calls "decisive"
 _MIN_POINTS = 10  # Fewer cannot settle a trend, a length, a size and the noise.
 # The grid: lengths as shares of the site's diagonal, and the warp's variance over the noise's.
 _LENGTHS = np.geomspace(0.03, 1, 11)
@@ -43,7 +43,7 @@ class WarpFit(NamedTuple):
 
 class _Posterior(NamedTuple):
     warp: Warp
-    is_clear: bool
+    log_factor: float  # of the Bayes factor against noise alone
     noise_df: float  # of a chi-square that is as uncertain as the noise's variance
 
 
@@ -52,26 +52,37 @@ def fit_warp(
 ) -> WarpFit | None:
     """Return the warp, or None unless the evidence for one is clear.
 
-    The evidence must be clear without the points in `is_outlier`, which no affine map explains.
-    They are then judged afresh, since the warp may explain them.
+    The evidence must be clear without the points in `is_outlier`, which no affine map explains, or
+    else with them and against their being blunders. They are then judged afresh.
     """
     tried = _thin(points)
     rows = tried[~is_outlier[tried]]
-    if len(rows) < _MIN_POINTS or np.abs(residuals[rows]).max() <= resolution:
-        return None
-    found = _fit_process(points[rows], residuals[rows], resolution)
-    if not found.is_clear:
+    if len(tried) < _MIN_POINTS or np.abs(residuals[rows]).max() <= resolution:
         return None
 
+    def fit(rows: IntArray) -> _Posterior:
+        return _fit_process(points[rows], residuals[rows], resolution)
+
+    found = fit(tried)
+    evidence = found.log_factor
     if len(rows) < len(tried):
-        rows, found = tried, _fit_process(points[tried], residuals[tried], resolution)
+        suspects = is_outlier[tried]
+        evidence -= _log_factor_of_blunders(points[tried], residuals[tried], suspects, resolution)
+        if len(rows) >= _MIN_POINTS:
+            evidence = max(evidence, fit(rows).log_factor)
+    if evidence <= _CLEAR:
+        return None
+
+    rows = tried
     for _ in range(_OUTLIER_ROUNDS):
         kept = _inliers(found.warp)
         if len(kept) == len(rows):
             break
-        rows = rows[kept]
-        found = _fit_process(points[rows], residuals[rows], resolution)
-    if not found.is_clear:
+        found = fit(rows := rows[kept])
+    suspects = np.setdiff1d(tried, rows)
+    if cleared := [row for row in suspects if _fits_in(found.warp, points[row], residuals[row])]:
+        found = fit(rows := np.union1d(rows, cleared))
+    if found.log_factor <= _CLEAR:
         return None
 
     warp, left_out = found.warp, np.setdiff1d(tried, rows)
@@ -96,31 +107,18 @@ def _thin(points: FloatArray) -> IntArray:
 
 def _fit_process(points: FloatArray, residuals: FloatArray, resolution: float) -> _Posterior:
     """Weigh every length and size. The axes share the length, and each has its own size."""
-    centred = points - points.mean(axis=0)
-    trend = np.column_stack([np.ones(len(points)), centred / centred.std()])
-    contrasts = np.linalg.qr(trend, mode="complete")[0][:, trend.shape[1] :]  # blind to any trend
-    values, df = contrasts.T @ residuals, contrasts.shape[1]
+    df = len(points) - 1 - points.shape[1]
     lengths = _LENGTHS * np.linalg.norm(np.ptp(points, axis=0))
 
     # A Matern process takes some of the noise for its own roughness where the warp is smoother, so
     # infinitely smooth ones share in the noise's estimate. Only the cautious Matern interpolates.
-    squares = np.square(centred[:, np.newaxis] - centred).sum(axis=2)
+    squares = np.square(points[:, np.newaxis] - points).sum(axis=2)
     kernels = [correlation(points, points, length) for length in lengths]
     kernels += [np.exp(-squares / (2 * length**2)) for length in lengths[:-1:2]]
 
-    # These are indexed [kernel, ratio, axis]. One eigendecomposition serves all the ratios.
-    noises = np.empty((len(kernels), len(_RATIOS), residuals.shape[1]))
-    log_factors = np.empty_like(noises)
-    noise_alone = np.square(values).mean(axis=0) + resolution**2
-    for k, kernel in enumerate(kernels):
-        powers, modes = np.linalg.eigh(contrasts.T @ kernel @ contrasts)
-        variances = 1 + np.outer(_RATIOS, powers.clip(0))
-        noises[k] = (1 / variances) @ np.square(modes.T @ values) / df + resolution**2
-        log_determinants = np.log(variances).sum(axis=1, keepdims=True)
-        log_factors[k] = -(df * np.log(noises[k] / noise_alone) + log_determinants) / 2
-
+    noises, log_factors = _weigh_kernels(kernels, points, residuals, resolution)
     by_kernel = (logsumexp(log_factors, axis=1) - math.log(len(_RATIOS))).sum(axis=1)
-    is_clear = logsumexp(by_kernel) - math.log(len(kernels)) > math.log(_MIN_BAYES_FACTOR)
+    log_factor = logsumexp(by_kernel) - math.log(len(kernels))
     given_kernel, best = softmax(log_factors, axis=1), by_kernel[: len(lengths)].argmax()
     weights = given_kernel * softmax(by_kernel)[:, np.newaxis, np.newaxis]
 
@@ -130,7 +128,39 @@ def _fit_process(points: FloatArray, residuals: FloatArray, resolution: float) -
     relative_variance = (weights * (noises / noise - 1) ** 2).sum(axis=(0, 1)).mean() + 2 / df
     size = (given_kernel[best] * noises[best] * _RATIOS[:, np.newaxis]).sum(axis=0)
     warp = Warp(points, residuals, length=lengths[best], sigma=np.sqrt(size), noise=np.sqrt(noise))
-    return _Posterior(warp, bool(is_clear), float(2 / relative_variance))
+    return _Posterior(warp, float(log_factor), float(2 / relative_variance))
+
+
+def _log_factor_of_blunders(
+    points: FloatArray, residuals: FloatArray, suspects: NDArray[np.bool_], resolution: float
+) -> float:
+    """Return the log Bayes factor of noise and some blunders, as these are, against noise alone."""
+    _, log_factors = _weigh_kernels([np.diag(suspects * 1.0)], points, residuals, resolution)
+    of_these = (logsumexp(log_factors[0], axis=0) - math.log(len(_RATIOS))).sum()
+    n_choices = math.comb(len(points), int(suspects.sum()))
+    return max(float(of_these) - math.log(n_choices), 0.0)
+
+
+def _weigh_kernels(
+    kernels: list[FloatArray], points: FloatArray, residuals: FloatArray, resolution: float
+) -> tuple[FloatArray, FloatArray]:
+    """Return the noise's variances and the log Bayes factors, both by [kernel, ratio, axis]."""
+    centred = points - points.mean(axis=0)
+    trend = np.column_stack([np.ones(len(points)), centred / centred.std()])
+    contrasts = np.linalg.qr(trend, mode="complete")[0][:, trend.shape[1] :]  # blind to any trend
+    values, df = contrasts.T @ residuals, contrasts.shape[1]
+
+    # One eigendecomposition serves all the ratios.
+    noises = np.empty((len(kernels), len(_RATIOS), residuals.shape[1]))
+    log_factors = np.empty_like(noises)
+    noise_alone = np.square(values).mean(axis=0) + resolution**2
+    for k, kernel in enumerate(kernels):
+        powers, modes = np.linalg.eigh(contrasts.T @ kernel @ contrasts)
+        variances = 1 + np.outer(_RATIOS, powers.clip(0))
+        noises[k] = (1 / variances) @ np.square(modes.T @ values) / df + resolution**2
+        log_determinants = np.log(variances).sum(axis=1, keepdims=True)
+        log_factors[k] = -(df * np.log(noises[k] / noise_alone) + log_determinants) / 2
+    return noises, log_factors
 
 
 def _inliers(warp: Warp) -> IntArray:
@@ -138,8 +168,7 @@ def _inliers(warp: Warp) -> IntArray:
 
     The worst goes first, and the rest are judged again, as an outlier makes its neighbours miss.
     """
-    count, dim = warp.residuals.shape
-    limit = dim * fdtri(dim, _MEDIAN_EFFICIENCY * count * dim, 1 - _OUTLIER_LEVEL / count)
+    (count, dim), limit = warp.residuals.shape, _max_square(warp)
     rows, rest = np.arange(count), warp
     for _ in range(int(_MAX_OUTLIER_SHARE * count)):
         squares = np.square(rest.standard_misses()).sum(axis=1)
@@ -149,6 +178,23 @@ def _inliers(warp: Warp) -> IntArray:
         points, residuals = warp.points[rows], warp.residuals[rows]
         rest = Warp(points, residuals, length=warp.length, sigma=warp.sigma, noise=warp.noise)
     return rows
+
+
+def _fits_in(warp: Warp, point: FloatArray, residual: FloatArray) -> bool:
+    """Test a suspect by the miss that a warp fitted without it expects at its place.
+
+    The median miss only names suspects. It understates the misses at the site's edge and in gaps,
+    wherever the map is smoother than the process.
+    """
+    points, residuals = np.vstack([warp.points, point]), np.vstack([warp.residuals, residual])
+    with_it = Warp(points, residuals, length=warp.length, sigma=warp.sigma, noise=warp.noise)
+    return bool(np.square(with_it.standard_misses()[-1]).sum() <= _max_square(warp))
+
+
+def _max_square(warp: Warp) -> float:
+    """Return the squared standard miss that a clean set of points rarely holds."""
+    count, dim = warp.residuals.shape
+    return float(dim * fdtri(dim, _MEDIAN_EFFICIENCY * count * dim, 1 - _OUTLIER_LEVEL / count))
 
 
 def _marking_error(found: _Posterior) -> Scatter:
