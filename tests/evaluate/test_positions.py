@@ -265,7 +265,7 @@ def test_requirements_are_judged_by_the_interval():
     [
         ({"marking": 0.5}, "Gaussian"),
         ({"marking": Gaussian(1, dim=3)}, "3 dimensions"),
-        ({"marking": Empirical([[0, 1], [1, 0]])}, "must be a Gaussian"),
+        ({"marking": Empirical([0, 1])}, "1 dimensions"),
         ({"shift": (1, 1), "shift_length": 2}, "stated twice"),
         ({"map": MapError(scale=1e-20)}, "the map's scale"),
         ({"shift": (1, 1), "map": MapError((1, 1))}, "twice"),

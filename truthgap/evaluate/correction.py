@@ -20,8 +20,8 @@ from truthgap.evaluate.summary import ErrorStatistics, Settings, observe
 from truthgap.evaluate.warp import draw_sources, remove_likely_miss
 from truthgap.inference import Sample, add_uncertainties
 from truthgap.inference.deconvolved import deconvolve
-from truthgap.inference.noise import Noise, lengths
-from truthgap.inference.scale_mixture import mean_of
+from truthgap.inference.draws import length_statistic, lengths, mean_of
+from truthgap.inference.noise import DrawnNoise, Noise
 from truthgap.model import (
     ByStatistic,
     Estimate,
@@ -50,9 +50,6 @@ _MAX_SHARE_OF_OUTLIERS = 0.05
 _NEGLIGIBLE = 0.01
 # Outliers dominate a statistic if the other rows can add at most this share to it.
 _MAX_SHARE_OF_BULK = 0.1
-# Closeness is measured at this many times the noise's narrow sigma. For Gaussian noise it then
-# detects a small real error 98% as well as the mean square does.
-_CLOSENESS_WIDTH = 2
 # The rows' sigmas are rounded up to this many values for a bound.
 _N_ROW_SCALES = 16
 # The misses of a warp that are tried, at one correction each. Student's t for this many is 5% above
@@ -174,20 +171,20 @@ def why_not_identifiable(
     vectors: FloatArray, noise: Noise, doubt: float, confidence: float
 ) -> str | None:
     """Return the reason why the real error is not identifiable, or None if it is."""
-    squares = _scaled_squares(vectors, noise)
+    squares, from_peak = _scaled_squares(vectors, noise), _squares_from_peak(vectors, noise)
     critical = normal_critical_value(confidence)
     margin = max(critical * noise.power_relative_se, _MIN_EXCESS)
     too_small = squares.mean() * (1 + doubt) ** 2 < noise.power * (1 - _EVIDENCE_AGAINST * margin)
-    if too_small or _too_many_near_zero(squares, noise, doubt, critical):
+    if too_small or _too_many_near_zero(from_peak, noise, doubt, critical):
         return _OVERSTATED
     is_outlier = squares > noise.reach**2
     if 0 < is_outlier.mean() <= _MAX_SHARE_OF_OUTLIERS:
-        squares = squares[~is_outlier]
+        squares, from_peak = squares[~is_outlier], from_peak[~is_outlier]
     if len(noise.scales) == 1:
         cap = _OUTLIER_LENGTH**2 * noise.power
         shows = np.minimum(squares, cap).mean() > noise.power * (1 + margin)
     else:  # A mixture's mean square rests on its few widest draws.
-        shows = _too_few_near_zero(squares, noise, critical)
+        shows = _too_few_near_zero(from_peak, noise, critical)
     return None if shows else _NOT_IDENTIFIABLE
 
 
@@ -361,7 +358,7 @@ def _too_many_near_zero(squares: FloatArray, noise: Noise, doubt: float, critica
 
 def _too_few_near_zero(squares: FloatArray, noise: Noise, critical: float) -> bool:
     """Test whether the errors lie further from zero than the noise alone would put them."""
-    width = _narrow_width(noise)
+    width = noise.narrow_width
     expected, se = _expected_closeness(noise, width)
     least_that_counts = noise.mean_closeness(width / math.sqrt(1 + _MIN_EXCESS))
     return bool(
@@ -375,9 +372,9 @@ def _scaled_squares(vectors: FloatArray, noise: Noise) -> FloatArray:
     return np.asarray((lengths(vectors) / row_scales) ** 2)
 
 
-def _narrow_width(noise: Noise) -> float:
-    scale = noise.narrow_scale or noise.core[1]
-    return _CLOSENESS_WIDTH * scale * math.sqrt(noise.covariance.diagonal().mean())
+def _squares_from_peak(vectors: FloatArray, noise: Noise) -> FloatArray:
+    """Return `_scaled_squares` from the noise's peak, which is its mean unless it is skewed."""
+    return _scaled_squares(vectors - np.outer(noise.row_scales, noise.peak), noise)
 
 
 def _closeness(squares: FloatArray, width: float) -> FloatArray:
@@ -489,7 +486,7 @@ class _Unresolved:
         limit = self._max_rms / math.sqrt(1 - statistic.level)
         if self.overstated:
             return limit
-        unit = _narrow_width(self.noise) * self.noise.row_scales.mean()
+        unit = self.noise.narrow_width * self.noise.row_scales.mean()
         radii = unit * np.geomspace(0.01, 10, 140)  # 5% apart
         return float(radii[self._max_share_beyond(radii) <= 1 - statistic.level].min(initial=limit))
 
@@ -499,7 +496,7 @@ class _Unresolved:
         This is Markov's inequality for the closeness that the errors have lost, which neither an
         outlier nor a heavy-tailed noise can inflate.
         """
-        noise, width = self.noise, _narrow_width(self.noise)
+        noise, width = self.noise, self.noise.narrow_width
         levels = np.arange(1, _N_ROW_SCALES + 1) / _N_ROW_SCALES
         row_scales = np.maximum(
             np.quantile(noise.row_scales, levels), 1e-9 * noise.row_scales.max()
@@ -516,14 +513,14 @@ class _Unresolved:
 
     @cached_property
     def _closeness_sample(self) -> Sample:
-        squares = _scaled_squares(self.vectors, self.noise)
-        return replace(self.sample, values=_closeness(squares, _narrow_width(self.noise)))
+        squares = _squares_from_peak(self.vectors, self.noise)
+        return replace(self.sample, values=_closeness(squares, self.noise.narrow_width))
 
     @cached_property
     def _closeness_margin(self) -> float:
         sample, (_, se) = (
             self._closeness_sample,
-            _expected_closeness(self.noise, _narrow_width(self.noise)),
+            _expected_closeness(self.noise, self.noise.narrow_width),
         )
         margin = normal_critical_value(sample.confidence) * se
         if sample.dependence:
@@ -538,6 +535,8 @@ def _marking_statistic(source: ErrorSource, truth: TruthError, statistic: Statis
     if not marking or not noise:
         return 0.0
     size = math.sqrt(np.mean(noise.row_scales**2))
+    if isinstance(noise, DrawnNoise):
+        return size * length_statistic(marking, statistic)
     if isinstance(marking, Gaussian) and len(set(marking.sigma)) == 1 and not marking.rho:
         offset = math.hypot(*marking.bias)  # This common case need not wait for Numba to load.
         return float(analytic.rice.statistic(statistic.name, offset, size * marking.sigma[0]))

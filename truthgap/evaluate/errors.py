@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from truthgap.inference.noise import lengths
+from truthgap.inference.draws import lengths
 from truthgap.model import FloatArray, InputError, IntArray, MapError, checks
 from truthgap.pairing import Alignment, Pairs, align
 

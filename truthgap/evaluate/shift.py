@@ -10,7 +10,7 @@ from truthgap.analytic.directions import directions_within
 from truthgap.evaluate.correction import separate_noise
 from truthgap.evaluate.errors import ErrorSource
 from truthgap.evaluate.summary import Settings, find_dependence
-from truthgap.inference.noise import lengths
+from truthgap.inference.draws import lengths
 from truthgap.model import FloatArray, InputError, TruthError
 
 _ROWS_TO_CHOOSE_BY = 16_384  # enough to rank the directions; all rows are then scored in them

@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv
 
 from truthgap.inference.deconvolution import DensityFit, Grid, find_blunders, fit_densities
+from truthgap.inference.draws import lengths
 from truthgap.inference.effective_size import MeanUncertainty
 from truthgap.inference.intervals import Sample, add_uncertainties
-from truthgap.inference.noise import MAX_SPREAD, Noise, lengths
+from truthgap.inference.noise import MAX_SPREAD, DrawnNoise, Noise
 from truthgap.inference.scale_trend import ScaleTrend, fit_trend
 from truthgap.model import Estimate, FloatArray, IntArray, Statistic, normal_critical_value
 
@@ -41,6 +42,8 @@ _MIN_PRECISE_ROWS = 20
 _BIAS_SHARE = 0.35
 # A peak that spans fewer bins than this has no shape that the grid can show.
 _MIN_BINS_IN_PEAK = 2
+# Under smooth noise, a quantile's spread seldom keeps over this many times the share of its size.
+_MAX_SPREAD_KEPT = 3
 # This many rows are enough to place the grid.
 _GRID_SAMPLE = 20_000
 # Offsets that cover one row's share of the quantile levels evenly.
@@ -91,6 +94,7 @@ class DeconvolvedSample(Sample):
     before: _Histogram
     after: _Histogram
     rivals: list[_Histogram]
+    noise_is_smooth: bool
     # A row beyond the grid has the index past the last cell, and past the last bin.
     cell_of_row: IntArray  # [copy, row]
     bin_of_row: IntArray  # into the flattened histogram
@@ -140,6 +144,8 @@ class DeconvolvedSample(Sample):
         around = np.array([levels - step, levels, levels + step])
         before, after = self.before.quantiles(around), self.after.quantiles(around)
         shrinkage = _shrinkage(before[2] - before[0], after[2] - after[0])
+        if not self.noise_is_smooth:  # A quantile in a sharp peak of it says nothing of the real.
+            shrinkage *= shrinkage <= _MAX_SPREAD_KEPT * _shrinkage(before[1], after[1])
         coarseness = self.observed.quantiles(levels) - before[1]
         return np.asarray(np.maximum(after[1] + shrinkage * coarseness, 0))
 
@@ -289,6 +295,10 @@ def deconvolve(
     -------
     DeconvolvedSample
     """
+    if isinstance(noise, DrawnNoise):  # A skewed noise moves most lengths least about its peak.
+        vectors = vectors - np.outer(noise.row_scales, noise.peak)
+        values = lengths(vectors) + (0 if penalties is None else penalties)
+        observed, noise = replace(observed, values=values), noise.facing(vectors)
     copies, sigmas = noise.make_isotropic(vectors, seed)
     steps = np.log(np.maximum(sigmas / sigmas.max(), 1e-9)) // _SIGMA_STEP
     _, class_of_row = _classify(steps, len(sigmas))
@@ -343,7 +353,7 @@ def _deconvolve_scaled(
 
     kernel, scaled_sigmas = np.empty((len(cells), grid.n_bins)), class_sigmas / factors
     for number in np.unique(class_of_cell):
-        of_class = noise.kernel(scaled_sigmas[number], grid.centres, np.diff(edges))
+        of_class = noise.kernel(scaled_sigmas[number], grid)
         kernel[class_of_cell == number] = of_class[bin_of_cell[class_of_cell == number]]
     counts = shares[cells] * min(noise.n_marks, n)  # Rows that share a mark say less.
     weights, fits = fit_densities(grid, dim, kernel, counts, variance)
@@ -377,6 +387,7 @@ def _deconvolve_scaled(
         before=_Histogram(all_edges, before, beyond_grid, n),
         after=real_histogram(0.5),
         rivals=[real_histogram(1 - tail), real_histogram(tail)] if in_doubt else [],
+        noise_is_smooth=not isinstance(noise, DrawnNoise),
         cell_of_row=np.append(0, np.cumsum(shares > 0))[keys],
         bin_of_row=bin_of_row,
         group_of_cell=group_of_cell,

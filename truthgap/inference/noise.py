@@ -3,14 +3,27 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import chdtr, chdtrc, exprel, i0e
 
 from truthgap.analytic import student_scales
-from truthgap.inference.scale_mixture import as_scale_mixture, mean_of, once_isotropic
+from truthgap.inference.deconvolution import Grid
+from truthgap.inference.draws import (
+    N_DRAWS,
+    closeness,
+    compass,
+    draw_real_errors,
+    find_peak,
+    lengths,
+    mean_of,
+    quantile_of,
+    thin,
+    weighted_draws,
+)
+from truthgap.inference.scale_mixture import as_scale_mixture, fit_scales, once_isotropic
 from truthgap.model import Distribution, FloatArray, Part
 
 # Up to this ratio of its variances, a Gaussian is treated as isotropic.
@@ -32,6 +45,19 @@ _COPIED_ROWS, _MAX_PAIRS_OF_COPIES = 16_000, 64
 _OWN_STREAM = 210_613_614
 # Noise never moves a length by more than 20 sigma, whose square over 2 is this.
 _MAX_EXPONENT = 200
+# Closeness is measured at this many times the noise's narrow sigma. For Gaussian noise it then
+# detects a small real error 98% as well as the mean square does.
+_CLOSENESS_WIDTH = 2
+# The mixture beside the draws is only a rough guide, so it is fitted in this few steps.
+_N_ROUGH_STEPS = 50
+# The draws end sooner than the model may: a Gaussian's at 4 sigma, where its reach is about 6.
+_REACH_IN_LONGEST_DRAWS = 1.5
+# A real length takes its directions from this many draws of about that length, out of `N_DRAWS`.
+_N_DIRECTIONS = 250
+# The kernel has a draw of the noise for each row, from `N_DRAWS` up to this many, for speed.
+_MAX_DRAWS = 32_000
+# The draws may miss a bin that a row is seen in, so any length stays as it is with this chance.
+_CHANCE_UNMOVED = 1e-9
 
 # The mean of exp(x (cos a - 1)) over all directions a, by dimension and up to a factor. It gives
 # the folded normal distribution in 1D, Rice's in 2D, and the noncentral chi in 3D.
@@ -41,11 +67,6 @@ _OVER_DIRECTIONS: dict[int, Callable[[FloatArray], FloatArray]] = {
     3: lambda x: exprel(-2 * x),
 }
 _upper_triangle = lru_cache(maxsize=8)(np.triu_indices)
-
-
-def lengths(vectors: FloatArray) -> FloatArray:
-    """Return the length of each vector along the last axis, faster than `numpy.linalg.norm`."""
-    return np.asarray(np.sqrt(np.einsum("...i,...i", vectors, vectors)))
 
 
 def _is_isotropic_about(centre: FloatArray, part: Part) -> bool:
@@ -104,8 +125,10 @@ class Noise:
             return noise, matrix @ centre
 
         if not all(_is_isotropic_about(centre, part) for part in marking.parts()):
-            covariance, *mixture = as_scale_mixture(marking)
-            noise = cls(matrix @ covariance @ matrix.T, row_scales, n_marks, *mixture)
+            if found := as_scale_mixture(marking):
+                noise = cls(matrix @ found[0] @ matrix.T, row_scales, n_marks, *found[1:])
+            else:
+                noise = DrawnNoise.from_draws(marking, matrix, row_scales, n_marks)
             return noise, matrix @ mean_of(marking)
 
         scales, weights = [], []
@@ -148,6 +171,17 @@ class Noise:
         """The scale of the mixture's more precise draws."""
         order = np.argsort(self.scales)
         return float(self.scales[order[self.weights[order].cumsum().searchsorted(_NARROW_SHARE)]])
+
+    @property
+    def narrow_width(self) -> float:
+        """The width at which closeness best shows a small real error."""
+        scale = self.narrow_scale or self.core[1]
+        return _CLOSENESS_WIDTH * scale * math.sqrt(self.covariance.diagonal().mean())
+
+    @cached_property
+    def peak(self) -> FloatArray:
+        """The point from which closeness is measured, in a row of scale 1."""
+        return np.zeros(len(self.covariance))
 
     @cached_property
     def core(self) -> tuple[float, float]:
@@ -218,12 +252,12 @@ class Noise:
             return self.scales, self.weights
         return once_isotropic(variances, self.scales, self.weights)
 
-    def kernel(self, sigma: float, radii: FloatArray, widths: FloatArray) -> FloatArray:
-        """Return the chance [j, k] that a real length of `radii[k]` is observed in bin j.
+    def kernel(self, sigma: float, grid: Grid) -> FloatArray:
+        """Return the chance [j, k] that a real length in bin k is observed in bin j.
 
-        The noise is isotropic with this `sigma`, and the bins have these centres and widths.
+        `sigma` is one of those from `make_isotropic`.
         """
-        dim = len(self.covariance)
+        dim, radii, widths = len(self.covariance), grid.centres, np.diff(grid.edges)
         volumes = (radii ** (dim - 1) * widths)[:, np.newaxis]
         chances = np.zeros((len(radii), len(radii)))
         j, k = _upper_triangle(len(radii))  # Half of the Bessel functions, which are slow.
@@ -242,4 +276,109 @@ class Noise:
             density = values.take(mirrored) * volumes
             on_grid = chdtr(dim, radii[-1] ** 2 / variance)  # A very wide draw mostly misses it.
             chances += density * (weight * on_grid / density.sum(axis=0))
+        return chances
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnNoise(Noise):
+    """A noise of any shape, as weighted draws.
+
+    The `scales` and `weights` only show roughly how the draws spread about their median. What such
+    a noise does to a length depends on the real error's direction, so `kernel` needs `real_errors`.
+
+    Attributes
+    ----------
+    unit_draws : array of shape (m, d)
+        The draws, longest first, in units of their rms.
+    shares : array of shape (m,)
+        Their probabilities.
+    real_errors : array of shape (N_DRAWS, d), optional
+        Draws that point as the real errors do, shortest first. `facing` sets them.
+    """
+
+    unit_draws: FloatArray
+    shares: FloatArray
+    real_errors: FloatArray | None = None
+
+    @classmethod
+    def from_draws(
+        cls, marking: Distribution, matrix: FloatArray, row_scales: FloatArray, n_marks: float
+    ) -> Noise:
+        """Draw from `matrix @ marking`, less its mean."""
+        draws, shares = weighted_draws(marking, np.random.default_rng(0))
+        if not np.ptp(draws, axis=0).any():
+            return Noise(np.zeros_like(matrix), row_scales, n_marks, np.ones(1), np.ones(1))
+        n_draws = min(N_DRAWS * math.ceil(len(row_scales) / N_DRAWS), _MAX_DRAWS)
+        draws, shares = thin(draws @ matrix.T, shares, n_draws)
+        covariance = (draws.T * shares) @ draws
+        unit_draws = draws / math.sqrt(covariance.trace())
+        spread = unit_draws - [quantile_of(each, shares, 0.5) for each in unit_draws.T]
+        typical = quantile_of(lengths(spread), shares, 0.5) or 1
+        mixture = fit_scales(spread / typical, shares, _N_ROUGH_STEPS)
+        return cls(covariance, row_scales, n_marks, *mixture, unit_draws, shares)
+
+    @cached_property
+    def draws(self) -> FloatArray:
+        """The draws, in a row of scale 1."""
+        return self.unit_draws * math.sqrt(self.power)
+
+    @property
+    def power_relative_se(self) -> float:
+        """As for `Noise`, but at least a Gaussian's: a real error adds to the scatter."""
+        variance = float(self.shares @ lengths(self.unit_draws) ** 4) - 1
+        return math.sqrt(max(variance, 2 / len(self.covariance)) / self.n_marks)
+
+    @cached_property
+    def peak(self) -> FloatArray:
+        """The point to which the draws are closest, at `narrow_width`."""
+        return find_peak(self.draws, self.shares, self.narrow_width)
+
+    @cached_property
+    def reach(self) -> float:
+        """As for `Noise`, with a margin for what the draws have missed."""
+        rarest = self.shares.cumsum().searchsorted(_CHANCE_BEYOND_REACH / self.n_marks)
+        return _REACH_IN_LONGEST_DRAWS * float(lengths(self.draws[rarest]))
+
+    def mean_closeness(self, width: float) -> float:
+        """Return the mean closeness to the best point for this width. No real error adds to it."""
+        best = find_peak(self.draws, self.shares, width)
+        return float(closeness(self.draws, best[np.newaxis], width)[0] @ self.shares)
+
+    def max_closeness(self, width: float, real_lengths: FloatArray) -> FloatArray:
+        """Return the most that the closeness to `peak` can be, under errors at least this long."""
+        radii = width * np.append(0, np.geomspace(0.1, 10, 14))  # 1.4 times apart
+        along_each = [
+            closeness(self.draws, self.peak + np.outer(radii, direction), width) @ self.shares
+            for direction in compass(len(self.covariance))
+        ]
+        most = np.maximum.accumulate(np.max(along_each, axis=0)[::-1])[::-1]
+        return np.asarray(np.interp(real_lengths**2, radii**2, most))
+
+    def facing(self, errors: FloatArray) -> "DrawnNoise":
+        """Return this noise with the `real_errors` that these errors, less its `peak`, show."""
+        row_scales = np.random.default_rng(0).choice(self.row_scales, (len(self.draws), 1))
+        noise = (self.draws - self.peak) * row_scales
+        return replace(self, real_errors=draw_real_errors(errors, noise, self.shares, self.n_marks))
+
+    def make_isotropic(self, errors: FloatArray, seed: int) -> tuple[FloatArray, FloatArray]:
+        """Add nothing, as `kernel` allows for the noise's shape."""
+        sigma = math.sqrt(self.covariance.diagonal().mean())
+        return lengths(errors)[np.newaxis], self.row_scales * sigma
+
+    def kernel(self, sigma: float, grid: Grid) -> FloatArray:
+        """As for `Noise`, by adding each draw, less `peak`, to a real error from each bin."""
+        assert self.real_errors is not None
+        noise = (self.draws - self.peak) * sigma / math.sqrt(self.covariance.diagonal().mean())
+        real_lengths, edges = lengths(self.real_errors), grid.edges
+        directions = self.real_errors / real_lengths[:, np.newaxis]
+        firsts = real_lengths.searchsorted(grid.centres) - _N_DIRECTIONS // 2
+        in_bin = np.random.default_rng(0).random(len(noise))
+        batches, squares = noise.reshape(-1, _N_DIRECTIONS, noise.shape[1]), lengths(noise) ** 2
+        chances = _CHANCE_UNMOVED * np.eye(grid.n_bins)
+        for k, first in enumerate(firsts.clip(0, N_DRAWS - _N_DIRECTIONS)):
+            along = np.einsum("bni,ni->bn", batches, directions[first : first + _N_DIRECTIONS])
+            radii = edges[k] + in_bin * (edges[k + 1] - edges[k])
+            seen = np.sqrt(np.abs(radii * (radii + 2 * along.ravel()) + squares))
+            on_grid = self.shares * (seen < edges[-1])
+            chances[:, k] += np.bincount(grid.bin_of(seen), on_grid, grid.n_bins)
         return chances
