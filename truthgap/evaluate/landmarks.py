@@ -14,7 +14,8 @@ import numpy as np
 
 from truthgap.evaluate.errors import ErrorSource
 from truthgap.evaluate.lingering import variance_of_sums
-from truthgap.inference.noise import Noise, lengths
+from truthgap.inference.draws import lengths
+from truthgap.inference.noise import Noise
 from truthgap.model import FloatArray, Gaussian, TruthError
 from truthgap.pairing import Pairs
 from truthgap.pairing.marks import Marks

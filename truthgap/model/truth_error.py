@@ -247,7 +247,8 @@ class TruthError:
             if any(self.marking.bias):
                 words.append(f"bias {_join(self.marking.bias)}")
         else:
-            words = [f"a {type(self.marking).__name__} model"]
+            name = type(self.marking).__name__
+            words = [f"{'an' if name[0] in 'AEIO' else 'a'} {name} model"]
         if self.marking_doubt:
             words.append(f"give or take {self.marking_doubt:.0%}")
         if self.marking_time:
