@@ -166,6 +166,8 @@ class DeconvolvedSample(Sample):
         """Return the uncertainty from sampling and from smoothing together."""
         sampling = super().uncertainty(statistic, summands)
         se = math.hypot(sampling.se, self.smoothing_se(statistic))
+        if sampling.se:  # Only the sampling part is itself uncertain, as Satterthwaite counts it.
+            sampling = sampling._replace(df=sampling.df * (se / sampling.se) ** 4)
         if statistic.kind in ("mean", "rms"):
             return sampling._replace(se=se)
         # A proportion's interval needs the number of trials that has this standard error. Noise
