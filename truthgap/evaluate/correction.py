@@ -16,12 +16,13 @@ from scipy.special import stdtrit
 from truthgap import analytic
 from truthgap.evaluate.errors import ErrorSource, inverse_distortion
 from truthgap.evaluate.lingering import lingering, restate_offset
-from truthgap.evaluate.summary import ErrorStatistics, Settings, observe
+from truthgap.evaluate.summary import ErrorStatistics, Settings
 from truthgap.evaluate.warp import draw_sources, remove_likely_miss
 from truthgap.inference import Sample, add_uncertainties
 from truthgap.inference.deconvolved import deconvolve
 from truthgap.inference.draws import length_statistic, lengths, mean_of
 from truthgap.inference.noise import DrawnNoise, Noise
+from truthgap.inference.stand_in import StandIn, smooth_values
 from truthgap.model import (
     ByStatistic,
     Estimate,
@@ -52,8 +53,7 @@ _NEGLIGIBLE = 0.01
 _MAX_SHARE_OF_BULK = 0.1
 # The rows' sigmas are rounded up to this many values for a bound.
 _N_ROW_SCALES = 16
-# The misses of a warp that are tried, at one correction each. Student's t for this many is 5% above
-# the normal value.
+# The misses of a warp that are tried. Student's t for this many is 5% above the normal value.
 _WARP_DRAWS = 24
 # A warp is little known if its miss may be this share of the mean square, or 5% of the rms.
 _LARGE_MISS = 0.1
@@ -159,7 +159,7 @@ def separate_noise(source: ErrorSource, truth: TruthError) -> tuple[FloatArray, 
         row_scales = row_scales * errors.sigma
     n_marks: float = errors.n_marks
     if truth.marking_time and n_marks > 1:
-        row_scales, n_marks, _ = lingering(source, truth.marking_time)
+        row_scales, n_marks, *_ = lingering(source, truth.marking_time)
     matrix = inverse_distortion(truth.map, errors.dim)
     noise, bias = Noise.from_marking(truth.marking, matrix, row_scales, n_marks, vectors)
     if bias.any() and source.align == "none":  # An alignment has removed the bias already.
@@ -246,7 +246,7 @@ def _correct_for(
     """Correct for one truth error, with the uncertainty about it in the intervals."""
     truth = _treat_single_mark(source, truth)
     vectors, noise = separate_noise(source, truth)
-    sample = _sample_of(vectors, source, observed)
+    sample = seen = _sample_of(vectors, source, observed)
     if noise:
         if reason := why_not_identifiable(vectors, noise, truth.marking_doubt, settings.confidence):
             unresolved = _Unresolved(
@@ -259,11 +259,19 @@ def _correct_for(
         sample = deconvolve(sample, vectors, source.penalties, noise, settings.seed)
 
     ends = truth.alternatives(settings.confidence) if settings.intervals else []
-    values = [[real_values(source, observed, end, settings) for end in pair] for pair in ends]
+    centre = np.array([sample.value(each) for each in settings.statistics])
+    stand_in = StandIn.of(vectors, seen, sample) if noise and (ends or truth.warp) else None
+
+    def values_at(end: TruthError) -> FloatArray | list[float]:
+        if stand_in is None or end.marking is not truth.marking:
+            return real_values(source, observed, end, settings)
+        moved = source.vectors_without(end.map)
+        return centre + _changes(source, truth, stand_in, [moved], settings)[0]
+
+    values = [[values_at(end) for end in pair] for pair in ends]
     alternatives = np.reshape(values, (len(ends), 2, len(settings.statistics)))
-    if len(changes := _changes_by_warp(source, truth, settings)):
-        centre = [sample.value(each) for each in settings.statistics]
-        alternatives = np.concatenate([alternatives, centre + changes])
+    by_warp = _changes_by_warp(source, truth, stand_in, settings)
+    alternatives = np.concatenate([alternatives, centre + by_warp])
     estimates = {
         each.name: add_uncertainties(
             sample.estimate(each), alternatives[..., k].tolist(), maximum=each.maximum
@@ -273,7 +281,26 @@ def _correct_for(
     return ErrorStatistics(ByStatistic(estimates), sample, alternatives)
 
 
-def _changes_by_warp(source: ErrorSource, truth: TruthError, settings: Settings) -> FloatArray:
+def _changes(
+    source: ErrorSource,
+    truth: TruthError,
+    stand_in: StandIn | None,
+    versions: Sequence[FloatArray],
+    settings: Settings,
+) -> FloatArray:
+    """Return [version, statistic]: what changes if these are the errors without the map's."""
+    vectors, as_they_are = separate_noise(source, truth)[0], source.vectors_without(truth.map)
+    real = stand_in.apply(vectors) if stand_in else vectors
+    unchanged, *changed = (
+        smooth_values(source.lengths(real + (each - as_they_are)), settings.statistics)
+        for each in (as_they_are, *versions)
+    )
+    return np.asarray(np.subtract(changed, unchanged))
+
+
+def _changes_by_warp(
+    source: ErrorSource, truth: TruthError, stand_in: StandIn | None, settings: Settings
+) -> FloatArray:
     """Return changes of the statistics, indexed [draw, end, statistic], to add in quadrature.
 
     Each draw is a field by which the fitted warp may miss. Together they give Student's t times
@@ -282,13 +309,11 @@ def _changes_by_warp(source: ErrorSource, truth: TruthError, settings: Settings)
     """
     if truth.warp is None or not settings.intervals:
         return np.empty((0, 2, len(settings.statistics)))
-    settings = replace(settings, intervals=False)
-    as_fitted, *others = (
-        real_values(each, observe(each, settings), truth, settings)
-        for each in draw_sources(source, truth, _WARP_DRAWS, settings.seed)
-    )
+    as_fitted, *drawn = draw_sources(source, truth, _WARP_DRAWS, settings.seed)
+    versions = [each.vectors_without(truth.map) for each in drawn]
     critical = stdtrit(_WARP_DRAWS, (1 + settings.confidence) / 2)
-    changes = np.subtract(others, as_fitted) * critical / math.sqrt(_WARP_DRAWS)
+    changes = _changes(as_fitted, truth, stand_in, versions, settings)
+    changes *= critical / math.sqrt(_WARP_DRAWS)
     return np.stack([-changes, changes], axis=1)
 
 
@@ -297,7 +322,7 @@ def _widen_for_warp(
 ) -> dict[str, Estimate]:
     """Widen the bounds on an unresolved error by what the warp's uncertainty does to the rows."""
     only_map = TruthError(map=truth.map, warp=truth.warp)
-    changes = _changes_by_warp(source, only_map, settings)
+    changes = _changes_by_warp(source, only_map, None, settings)
     margins, widened = np.linalg.norm(changes[:, 0], axis=0).tolist(), {}
     for each, margin in zip(settings.statistics, margins, strict=True):
         found = bounds[each.name]

@@ -22,6 +22,10 @@ from truthgap.pairing.marks import Marks
 
 # An error that lingers for this many runs is constant, as far as any statistic can tell.
 _RUNS_OF_CONSTANT = 1000
+# The offset has less than this share of the error's variance in a log of 12 correlation times.
+_MAX_SHARE_IN_LONG_LOG = 0.15
+# There, half of its variance counts at a bias of this many of its sigmas, which it hardly fakes.
+_CLEAR_BIAS = 3
 # Marks this many correlation times apart are independent to the last digit.
 _INDEPENDENT_LAG = 40
 # Independent marks are the user's default, so it takes this small a chance to reject them, and
@@ -49,6 +53,7 @@ class Lingering(NamedTuple):
     row_scales: FloatArray  # each row's sigma about the offset
     n_marks: float  # the number of independent draws that have as uncertain a mean square
     offset_variance: float  # 0 after an alignment
+    share_in_offset: float  # of the error's whole variance
 
 
 def lingering(source: ErrorSource, marking_time: float) -> Lingering:
@@ -69,11 +74,12 @@ def lingering(source: ErrorSource, marking_time: float) -> Lingering:
 
     if source.align == "none":
         offset_variance = in_offset * float(np.sqrt(variances).mean()) ** 2
-        return Lingering(np.sqrt(variances * max(1 - in_offset, 0)), n_marks, offset_variance)
+        row_scales = np.sqrt(variances * max(1 - in_offset, 0))
+        return Lingering(row_scales, n_marks, offset_variance, in_offset)
     if marking_time not in source.aligned_shares:
         source.aligned_shares[marking_time] = _share_aligned_away(source, marking_time)
     left = max(1 - source.aligned_shares[marking_time], 0)
-    return Lingering(np.sqrt(variances * left), n_marks, 0.0)
+    return Lingering(np.sqrt(variances * left), n_marks, 0.0, 0.0)
 
 
 def restate_offset(
@@ -83,28 +89,38 @@ def restate_offset(
 
     The first result takes the offset's expected square out of the squared mean error, as far as
     there is any, and has the offset's covariance. The second is the offset that leaves least.
+
+    In a log of many correlation times, the errors' own changes show how their size may vary. There
+    is then no second result, and the offset counts only as far as it may add to a bias or hide one.
     """
     assert truth.marking_time
     unit_covariance = noise.covariance * noise.power / noise.covariance.trace()
-    covariance = unit_covariance * lingering(source, truth.marking_time).offset_variance
+    *_, offset_variance, share_in_offset = lingering(source, truth.marking_time)
+    covariance = unit_covariance * offset_variance
     if not covariance.any():
         return [truth]
     dim, mean = len(covariance), vectors.mean(axis=0)
     length = float(np.linalg.norm(mean))
     direction = mean / (length or 1)
-    likeliest = length - math.sqrt(max(length**2 - covariance.trace(), 0))
+    bias = math.sqrt(max(length**2 - covariance.trace(), 0))
     covariance = covariance * (1 + truth.marking_doubt) ** 2
-    most = min(length, math.sqrt(chdtri(dim, 1 - confidence) * direction @ covariance @ direction))
+    variance_along = float(direction @ covariance @ direction)
+    is_long = share_in_offset < _MAX_SHARE_IN_LONG_LOG
+    if is_long:
+        share_of_bias = bias**2 / (bias**2 + _CLEAR_BIAS**2 * variance_along or 1)
+        covariance = np.outer(direction, direction) * variance_along * share_of_bias
 
     map = truth.map or MapError(dim=dim)
     step = (np.eye(dim) + map.matrix) @ direction
     map_covariance = np.pad(covariance, (0, dim + 1))
     if truth.map_covariance is not None:
         map_covariance += truth.map_covariance
-    return [
-        replace(truth.with_shift(map.shift + likeliest * step), map_covariance=map_covariance),
-        truth.with_shift(map.shift + most * step),
-    ]
+    shifted = truth.with_shift(map.shift + (length - bias) * step)
+    likeliest = replace(shifted, map_covariance=map_covariance)
+    if is_long:
+        return [likeliest]
+    most = min(length, math.sqrt(chdtri(dim, 1 - confidence) * variance_along))
+    return [likeliest, truth.with_shift(map.shift + most * step)]
 
 
 def resolve_time(
