@@ -1,51 +1,63 @@
 """Writes the synthetic example files beside this script. Nothing in them was measured."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
-MARKING_SIGMA, MAP_SHIFT = 0.5, np.array([0.4, -0.3])  # metres; the shift is marked minus true
+from truthgap import Gaussian, MapError, Scenario, Site, StudentT, Walk, simulate
+
+MARKING, MAP = Gaussian(0.5), MapError(shift=(0.4, -0.3))  # metres; the shift is marked minus true
+FLOOR = Site.rectangle(60, 30)
 SECONDS = 1800
+REAL_TIME = -1 / math.log(0.7)  # The noise behind a system's error remembers 70% of its last step.
+EXACT = Gaussian(0)
 
 
 def walk(time):
-    """The true position, on a floor of 60 by 30 m."""
+    """The true position, on the floor."""
     return np.column_stack([30 + 28 * np.sin(time / 31), 15 + 13 * np.sin(time / 19 + 1)])
 
 
-def system_error(random, scale):
-    """Student t with 4 degrees of freedom, on a Gaussian that remembers 70% of its last step."""
-    drifting = lfilter([np.sqrt(1 - 0.7**2)], [1, -0.7], random.normal(size=(SECONDS, 2)), axis=0)
-    return scale * drifting / np.sqrt(random.chisquare(4, (SECONDS, 1)) / 4)
+def follow(path, seed, system=EXACT, real_time=0, map=MAP):
+    """The campaign that has one row a second, at each position of the path."""
+    route = Walk(
+        len(path), path=[*path, path[-1]], path_time=range(len(path) + 1), real_time=real_time
+    )
+    return simulate.campaign(Scenario(system, marking=MARKING, map=map, walk=route), seed=seed)
+
+
+def scatter(count, seed):
+    """Random points of the floor: a walker this fast is at a new one every second."""
+    scenario = Scenario(EXACT, site=FLOOR, walk=Walk(count, speed=100))
+    return simulate.campaign(scenario, seed=seed).true.positions
+
+
+def xy(positions, prefix=""):
+    return {f"{prefix}x": positions[:, 0], f"{prefix}y": positions[:, 1]}
 
 
 def tables():
-    random, time = np.random.default_rng(0), np.arange(SECONDS)
+    time = np.arange(SECONDS)
+    wifi = follow(walk(time), 0, StudentT(df=4, scale=1.0), REAL_TIME)
+    ble = follow(walk(time), 1, StudentT(df=4, scale=0.7), REAL_TIME)
+    yield "reference", {"time": time} | xy(wifi.reference.positions)
+    yield "wifi", {"time": time} | xy(wifi.estimate.positions)
+    yield "ble", {"time": time} | xy(ble.estimate.positions)
 
-    def marked(true):
-        return true + MAP_SHIFT + random.normal(0, MARKING_SIGMA, true.shape)
-
-    def xy(positions, prefix=""):
-        return {f"{prefix}x": positions[:, 0], f"{prefix}y": positions[:, 1]}
-
-    yield "reference", {"time": time} | xy(marked(walk(time)))
-    yield "wifi", {"time": time} | xy(walk(time) - system_error(random, 1.0))
-    yield "ble", {"time": time} | xy(walk(time) - system_error(random, 0.7))
-
-    points = random.uniform((0, 0), (60, 30), (30, 2))
-    point, marker, _ = np.indices((len(points), 3, 2)).reshape(3, -1)  # each marks each twice
+    point, marker, _ = np.indices((30, 3, 2)).reshape(3, -1)  # each marks each twice
     who = {"point": point + 1, "marker": np.array(["A", "B", "C"])[marker]}
-    yield "marks", who | xy(marked(points[point]))
-    surveyed = random.uniform((0, 0), (60, 30), (40, 2))
-    places = xy(surveyed, "surveyed_") | xy(marked(surveyed), "map_")
+    yield "marks", who | xy(follow(scatter(30, 2)[point], 2).reference.positions)
+    surveyed = scatter(40, 3)
+    places = xy(surveyed, "surveyed_") | xy(follow(surveyed, 3).reference.positions, "map_")
     yield "control", {"point": np.arange(len(surveyed)) + 1} | places
 
-    spots, phone = random.uniform((0, 0), (60, 30), (400, 2)), np.arange(400) % 2
-    errors = random.normal(size=spots.shape) * np.array([1.0, 1.5])[phone, np.newaxis]
-    fixes = xy(marked(spots) - MAP_SHIFT, "true_") | xy(spots - errors, "est_")
-    yield "pairs", fixes | {"device": np.array(["new phone", "old phone"])[phone]}
+    spots, is_old = scatter(400, 4), np.arange(400) % 2 == 1
+    new, old = (follow(spots, 4, Gaussian(sigma), map=None) for sigma in (1.0, 1.5))
+    estimate = np.where(is_old[:, np.newaxis], old.estimate.positions, new.estimate.positions)
+    fixes = xy(new.reference.positions, "true_") | xy(estimate, "est_")
+    yield "pairs", fixes | {"device": np.where(is_old, "old phone", "new phone")}
 
 
 def sensor_tables():

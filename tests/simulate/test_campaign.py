@@ -21,6 +21,7 @@ from truthgap import (
     io,
     simulate,
 )
+from truthgap.simulate.campaigns import validation_errors
 
 PERFECT = Gaussian(0)
 Z = 4.5  # standard errors allowed
@@ -246,3 +247,17 @@ def test_the_command_says_when_a_walk_is_missing_or_unused(cli, tmp_path):
     assert refused.exit_code == 2
     assert "[walk]" in refused.stderr
     assert "--logs" in cli("simulate", "experiments/drifting-truth.toml", "--trials", 10**4).stderr
+
+
+def test_the_errors_that_plan_draws_are_those_of_a_campaign():
+    rows, system, marking, shift = 20_000, Gaussian(1), Gaussian(0.5), np.array([0.4, -0.3])
+    walk = Walk(rows, real_time=-1 / np.log(0.6))
+    logs = simulate.campaign(Scenario(system, marking=marking, map=MapError(shift), walk=walk))
+    ((drawn,),) = validation_errors(
+        [system], marking=marking, shift=shift, rows=rows, runs=1, autocorrelation=0.6, seed=0
+    )
+    se = 1.25 * np.sqrt(4 / rows)  # no less than that of any of the three moments
+    for errors in (drawn, logs.reference.positions - logs.estimate.positions):
+        centred = errors - shift
+        moments = [centred, centred**2 - 1.25, centred[1:] * centred[:-1] - 0.6]
+        assert np.abs([each.mean(axis=0) for each in moments]).max() < 4 * se

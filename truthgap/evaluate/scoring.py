@@ -179,9 +179,9 @@ def positions(
     >>> files = "examples/reference.csv", "examples/wifi.csv"
     >>> result = positions(*files, marking=Gaussian(0.5), shift=(0.4, -0.3))
     >>> print(result.validation["mean"])
-    1.805 [1.708, 1.911]
+    1.706 [1.630, 1.788]
     >>> print(result.real["mean"])
-    1.601 [1.514, 1.693]
+    1.522 [1.435, 1.614]
     """
     requirements = parse_requirements(require)
     on_errors = [each for each in requirements if isinstance(each, Requirement)]

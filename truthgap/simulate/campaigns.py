@@ -1,8 +1,8 @@
 """Errors as a measurement campaign sees them: in samples of limited size, with dependent rows.
 
 `series` draws autocorrelated logs of one error model, and `series_at` one at uneven times.
-`repeat` runs one small experiment on a whole scenario many times, to show how its statistics
-scatter.
+`validation_errors` adds a truth's error to them, for `plan`. `repeat` runs one small experiment on
+a whole scenario many times, to show how its statistics scatter.
 """
 
 import math
@@ -28,6 +28,7 @@ from truthgap.simulate.sampler import INDEPENDENT, Sampler, fill_norms, fill_vec
 # This bounds the memory of `repeat`. It also sets which trials each repetition gets, so another
 # value would give other random numbers for the same seed.
 _TRIALS_PER_BATCH = 2**17
+_ROWS_PER_BATCH = 100_000  # likewise, for `validation_errors`
 
 
 def series(
@@ -100,6 +101,35 @@ def series_at(
     sampler = Sampler.of(Scenario(model), seed)
     fill_vectors(sampler, 0, new_block(), vectors, 0, len(times), correlations)
     return np.array(vectors[0])  # A copy, so that the memory of the other errors is freed.
+
+
+def validation_errors(
+    systems: Sequence[Distribution],
+    *,
+    marking: Distribution | None,
+    shift: FloatArray,
+    rows: int,
+    runs: int,
+    autocorrelation: float,
+    seed: int,
+) -> Iterator[tuple[FloatArray, ...]]:
+    """Yield each of many campaigns' validation errors, by system. All meet the same marks.
+
+    They are distributed as the reference less the estimate of a `campaign` with independent marks
+    on a shifted map. Without a path, and many at a time, they are far quicker to draw.
+    """
+    seeds = np.random.default_rng([seed, rows, runs])
+
+    def draw(model: Distribution, count: int, autocorrelation: float) -> FloatArray:
+        seed = int(seeds.integers(2**63))
+        return series(model, rows=rows, autocorrelation=autocorrelation, runs=count, seed=seed)
+
+    batch = max(_ROWS_PER_BATCH // rows, 1)
+    for done in range(0, runs, batch):
+        count = min(batch, runs - done)
+        truth = shift + draw(marking, count, 0.0) if marking else shift
+        logs = [truth + draw(system, count, autocorrelation) for system in systems]
+        yield from zip(*logs, strict=True)
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ def calibrate(
     --------
     >>> found = calibrate("examples/marks.csv", control="examples/control.csv")
     >>> print(found.marks.error.sigma)
-    0.497 [0.460, 0.541]
+    0.492 [0.454, 0.536]
     >>> found.control.kept
     ('shift',)
     """

@@ -8,8 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from truthgap.evaluate.comparison import compare
 from truthgap.evaluate.errors import Errors
 from truthgap.evaluate.planning.distortion import exact_statistic, scale_to_limit, worst_shift
@@ -27,8 +25,6 @@ _MIN_CAMPAIGNS = 80
 # A corrected log is scored several times over, so the counts are divided by these.
 _MARKING_DIVISOR = 6
 _SHIFT_DIVISOR = 2
-
-_BATCH_ROWS = 100_000  # Logs are drawn about this many rows at a time, to bound the memory.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,20 +91,17 @@ class CampaignSimulator:
     ) -> Iterator[tuple[FloatArray, ...]]:
         """Yield each campaign's validation errors, by system. All systems meet the same marks."""
         # Imported here, since it loads Numba and scoring does without it.
-        from truthgap.simulate import series
+        from truthgap.simulate.campaigns import validation_errors
 
-        seeds = np.random.default_rng([self.seed, rows, runs])
-
-        def draw(model: Distribution, count: int, autocorrelation: float) -> FloatArray:
-            seed = int(seeds.integers(2**63))
-            return series(model, rows=rows, autocorrelation=autocorrelation, runs=count, seed=seed)
-
-        batch = max(_BATCH_ROWS // rows, 1)
-        for done in range(0, runs, batch):
-            count = min(batch, runs - done)
-            truth = shift + draw(self.marking, count, 0.0) if self.marking else shift
-            logs = [truth + draw(system, count, self.autocorrelation) for system in systems]
-            yield from zip(*logs, strict=True)
+        return validation_errors(
+            systems,
+            marking=self.marking,
+            shift=shift,
+            rows=rows,
+            runs=runs,
+            autocorrelation=self.autocorrelation,
+            seed=self.seed,
+        )
 
 
 def simulate_chances(
