@@ -262,11 +262,11 @@ def _correct_for(
     centre = np.array([sample.value(each) for each in settings.statistics])
     stand_in = StandIn.of(vectors, seen, sample) if noise and (ends or truth.warp) else None
 
-    def values_at(end: TruthError) -> FloatArray | list[float]:
+    def values_at(end: TruthError) -> FloatArray:
         if stand_in is None or end.marking is not truth.marking:
-            return real_values(source, observed, end, settings)
+            return np.array(real_values(source, observed, end, settings))
         moved = source.vectors_without(end.map)
-        return centre + _changes(source, truth, stand_in, [moved], settings)[0]
+        return np.asarray(centre + _changes(source, truth, stand_in, [moved], settings)[0])
 
     values = [[values_at(end) for end in pair] for pair in ends]
     alternatives = np.reshape(values, (len(ends), 2, len(settings.statistics)))

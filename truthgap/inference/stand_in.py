@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from truthgap.inference.draws import lengths
 from truthgap.inference.intervals import Sample
-from truthgap.inference.noise import lengths
 from truthgap.model import FloatArray, Statistic
 
 # Lengths are mapped at these quantile levels, which reach as far into the tail as a long log does.
