@@ -16,14 +16,17 @@ from scipy.special import stdtrit
 from truthgap import analytic
 from truthgap.evaluate.errors import ErrorSource, inverse_distortion
 from truthgap.evaluate.lingering import lingering, restate_offset
+from truthgap.evaluate.succession import heavier_tails, order_of_independent_marks
 from truthgap.evaluate.summary import ErrorStatistics, Settings
 from truthgap.evaluate.warp import draw_sources, remove_likely_miss
 from truthgap.inference import Sample, add_uncertainties
 from truthgap.inference.deconvolved import deconvolve
 from truthgap.inference.draws import length_statistic, lengths, mean_of
+from truthgap.inference.neighbours import with_neighbours
 from truthgap.inference.noise import DrawnNoise, Noise
 from truthgap.inference.stand_in import StandIn, smooth_values
 from truthgap.model import (
+    CONFIDENCE,
     ByStatistic,
     Estimate,
     FloatArray,
@@ -145,7 +148,7 @@ def real_values(
             (sample if _is_negligible(noise, sample, each) else outliers).value(each)
             for each in settings.statistics
         ]
-    sample = deconvolve(sample, vectors, source.penalties, noise, settings.seed)
+    sample = _remove_noise(sample, vectors, noise, source, truth, settings.seed)
     return [sample.value(each) for each in settings.statistics]
 
 
@@ -230,6 +233,13 @@ def correction_in_words(source: ErrorSource, truth: TruthError) -> list[str]:
             sentences.append(
                 f"There are {errors.n_marks:,} distinct marks; pairs of one mark share its error."
             )
+        likeliest, tails = _treat_tails(source, truth, CONFIDENCE)
+        if tails:
+            what = "intervals" if likeliest is truth else "values and intervals"
+            sentences.append(
+                "Successive rows agree too often for independent Gaussian marks of that size, so "
+                f"the {what} allow for heavier tails with the same rms."
+            )
         sentences.append("The marking error and the real error are taken as independent.")
     if truth.map and (map := truth.map_in_words()):
         sentences.append(f"Removed the map error: {map}.")
@@ -244,7 +254,7 @@ def _correct_for(
     truth: TruthError, source: ErrorSource, observed: Sample, settings: Settings
 ) -> ErrorStatistics:
     """Correct for one truth error, with the uncertainty about it in the intervals."""
-    truth = _treat_single_mark(source, truth)
+    truth, tails = _treat_tails(source, _treat_single_mark(source, truth), settings.confidence)
     vectors, noise = separate_noise(source, truth)
     sample = seen = _sample_of(vectors, source, observed)
     if noise:
@@ -256,9 +266,9 @@ def _correct_for(
             if truth.warp:
                 bounds = _widen_for_warp(bounds, source, truth, settings)
             return ErrorStatistics(ByStatistic(bounds), None)
-        sample = deconvolve(sample, vectors, source.penalties, noise, settings.seed)
+        sample = _remove_noise(sample, vectors, noise, source, truth, settings.seed)
 
-    ends = truth.alternatives(settings.confidence) if settings.intervals else []
+    ends = truth.alternatives(settings.confidence) + tails if settings.intervals else []
     centre = np.array([sample.value(each) for each in settings.statistics])
     stand_in = StandIn.of(vectors, seen, sample) if noise and (ends or truth.warp) else None
 
@@ -279,6 +289,21 @@ def _correct_for(
         for k, each in enumerate(settings.statistics)
     }
     return ErrorStatistics(ByStatistic(estimates), sample, alternatives)
+
+
+def _remove_noise(
+    sample: Sample,
+    vectors: FloatArray,
+    noise: Noise,
+    source: ErrorSource,
+    truth: TruthError,
+    seed: int,
+) -> Sample:
+    """Deconvolve, and let each row's neighbours help if the marks are independent."""
+    deconvolved = deconvolve(sample, vectors, source.penalties, noise, seed)
+    if truth.marking_time or (order := order_of_independent_marks(source)) is None:
+        return deconvolved
+    return with_neighbours(deconvolved, vectors, source.penalties, noise, order, seed)
 
 
 def _changes(
@@ -348,6 +373,18 @@ def _treat_lingering(
     if noise is None:
         return [truth]
     return restate_offset(source, truth, vectors, noise, settings.confidence)
+
+
+def _treat_tails(
+    source: ErrorSource, truth: TruthError, confidence: float
+) -> tuple[TruthError, list[tuple[TruthError, ...]]]:
+    """Return the truth error with the tails that the rows show, and the ends of their range."""
+    if not (heavier := heavier_tails(source, truth)):
+        return truth, []
+    vectors, noise = separate_noise(source, truth)
+    if not noise or why_not_identifiable(vectors, noise, truth.marking_doubt, confidence):
+        return truth, []  # A guess at the shape must not turn bounds into a value.
+    return heavier[0], [(truth, heavier[-1])]
 
 
 def _treat_single_mark(source: ErrorSource, truth: TruthError) -> TruthError:

@@ -28,6 +28,7 @@ from truthgap.evaluate.shift import resolve_shift, shift_in_words
 from truthgap.evaluate.summary import Settings, observe, summarize
 from truthgap.evaluate.warp import remove_warp
 from truthgap.inference import Dependence, Sample
+from truthgap.inference.neighbours import SmoothedSample
 from truthgap.io.files import AnyPath
 from truthgap.model import (
     CONFIDENCE,
@@ -253,6 +254,7 @@ def positions(
         groups[label] = replace(scored, availability=availability)
         if progress:
             progress(len(groups), len(rows_of_group))
+    findings = [*on_marks, *_smoothing_in_words(result)]
     return replace(
         _with_account(result, source),
         requirements=_judge(requirements, result, source.availability),
@@ -261,7 +263,7 @@ def positions(
         silent_groups=tuple(
             label for label, share in availabilities.items() if not share and label not in groups
         ),
-        steps=tuple(_steps(source, unwarped, truth, truths, on_marks, settings)),
+        steps=tuple(_steps(source, unwarped, truth, truths, findings, settings)),
     )
 
 
@@ -462,15 +464,21 @@ def _split(labels: NDArray[Any], name: str) -> dict[str, IntArray]:
     return {str(labels[rows[0]]): rows for rows in sorted(groups, key=lambda rows: rows[0])}
 
 
+def _smoothing_in_words(result: Evaluation) -> list[str]:
+    if not isinstance(result.samples.get("real"), SmoothedSample):
+        return []
+    return ["The real error changes smoothly, so each row's neighbours helped to correct it."]
+
+
 def _steps(
     source: ErrorSource,
     unwarped: ErrorSource,
     truth: TruthError,
     truths: Sequence[TruthError],
-    on_marks: Sequence[str],
+    findings: Sequence[str],
     settings: Settings,
 ) -> Iterator[str]:
-    """Say what was done. `on_marks` are the sentences on what the data show of the marks."""
+    """Say what was done. `findings` are the sentences on what the data show of the errors."""
     if isinstance(source.rows, Pairs):
         yield from source.rows.steps
         yield source.alignment().sentence
@@ -478,7 +486,7 @@ def _steps(
         yield f"Added {source.floor_penalty:g} to an error for each floor that it misses by."
     if truths:
         yield from correction_in_words(source, truths[0])
-        yield from on_marks
+        yield from findings
         if assumed_unit := truth.unit_in_words(source.errors.unit):
             yield assumed_unit
         yield from shift_in_words(unwarped, truth, settings)
