@@ -4,7 +4,13 @@ from collections.abc import Callable, Iterable
 
 from truthgap.model import InputError, Scenario, checks
 from truthgap.simulate.monte_carlo import MAX_TRIALS
-from truthgap.verify.catalogue import decisions, exact_formulas, paper_formulas, sensor_metrics
+from truthgap.verify.catalogue import (
+    correction,
+    decisions,
+    exact_formulas,
+    paper_formulas,
+    sensor_metrics,
+)
 from truthgap.verify.evidence import (
     Claim,
     ClaimComparison,
@@ -20,6 +26,7 @@ GROUPS: dict[str, tuple[Claim, ...]] = {
     "The paper's claims": paper_formulas.CLAIMS,
     "truthgap's own formulas": exact_formulas.CLAIMS,
     "The sensor metrics' corrections": sensor_metrics.CLAIMS,
+    "The correction, on whole campaigns": correction.CLAIMS,
     "Decisions": decisions.CLAIMS,
 }
 

@@ -15,7 +15,7 @@ from truthgap.verify.evidence import Claim, Evidence, NoisyValue, above, below, 
 from truthgap.verify.lab import Lab
 
 
-def _observed_share(outcomes: list[bool], claimed: float) -> NoisyValue:
+def observed_share(outcomes: list[bool], claimed: float) -> NoisyValue:
     """Return the share of true outcomes, with the binomial standard error of the claimed share.
 
     The observed share's own standard error would be 0 whenever all the outcomes are alike.
@@ -75,7 +75,7 @@ def _check_calibration(lab: Lab) -> Evidence:
         mean_estimate = NoisyValue(mean_true + misses.mean(), {name: se})
         yield equal(f"{name}, on average", mean_estimate, mean_true)
         covered += [estimate.low <= true <= estimate.high for estimate, true in pairs]
-    yield above("intervals that cover", _observed_share(covered, _MIN_COVERAGE), _MIN_COVERAGE)
+    yield above("intervals that cover", observed_share(covered, _MIN_COVERAGE), _MIN_COVERAGE)
 
 
 CALIBRATION = Claim(
@@ -118,12 +118,12 @@ def _check_compare_verdicts(lab: Lab) -> Evidence:
         first, second = logs[:count], logs[count:]
 
         told_apart = [verdict in ("better", "worse") for verdict in _compare_logs(first, second)]
-        false_claims = _observed_share(told_apart, _MAX_FALSE_CLAIMS)
+        false_claims = observed_share(told_apart, _MAX_FALSE_CLAIMS)
         yield below(f"false claims, {case}", false_claims, _MAX_FALSE_CLAIMS)
 
         larger = _detectable_ratio(points, rho) * second
         found = [verdict == "better" for verdict in _compare_logs(first, larger)]
-        yield above(f"power, {case}", _observed_share(found, _MIN_POWER), _MIN_POWER)
+        yield above(f"power, {case}", observed_share(found, _MIN_POWER), _MIN_POWER)
 
 
 def _compare_logs(first: FloatArray, second: FloatArray) -> list[str]:
@@ -209,7 +209,7 @@ def _check_plan_power(lab: Lab) -> Evidence:
             evaluate.positions(reference, errors, statistics="mean", require=requirement).passed
             for errors in rng.normal(0, _SYSTEM.sigma, (_CAMPAIGNS, points, 2))
         ]
-        return _observed_share(passed, plan.power)
+        return observed_share(passed, plan.power)
 
     yield above("passes at the planned size", pass_rate(planned_points), plan.power)
     yield below("passes at half that size", pass_rate(planned_points // 2), plan.power)

@@ -163,7 +163,7 @@ class CampaignCell:
         It uses one thread, as `evaluate` holds the interpreter's lock. `heartbeat` is called after
         each campaign, and may raise to stop the work.
         """
-        outcomes = self.simulate(heartbeat)
+        outcomes = self.simulate(self.repetitions, heartbeat=heartbeat)
         records = []
         for index, (name, real) in enumerate(self.population().items()):
             for correction in self.corrections:
@@ -172,18 +172,20 @@ class CampaignCell:
                 records.append((name, correction, values))
         return records
 
-    def simulate(self, heartbeat: Progress | None = None) -> "Outcomes":
-        """Simulate and evaluate each campaign. More repetitions begin with the same campaigns."""
-        outcomes = Outcomes(len(self.statistics), self.repetitions, self.compare)
-        seeds = np.random.SeedSequence(self.seed).generate_state(self.repetitions, np.uint64)
+    def simulate(
+        self, count: int, *, intervals: bool = True, heartbeat: Progress | None = None
+    ) -> "Outcomes":
+        """Simulate and evaluate this many campaigns. A larger count begins with the same ones."""
+        outcomes = Outcomes(len(self.statistics), count, self.compare)
+        seeds = np.random.SeedSequence(self.seed).generate_state(count, np.uint64)
         with serial_blas():
             for repetition, seed in enumerate(seeds.tolist()):
                 try:
-                    self._run_campaign(seed, outcomes, repetition)
+                    self._run_campaign(seed, intervals, outcomes, repetition)
                 except InputError as error:  # A user would get no number either.
                     outcomes.refusals.append(str(error))
                 if heartbeat:
-                    heartbeat(repetition + 1, self.repetitions)
+                    heartbeat(repetition + 1, count)
         return outcomes
 
     def population(self) -> dict[str, Estimate]:
@@ -226,7 +228,9 @@ class CampaignCell:
             statistics[statistic.name] = Estimate.normal(float(statistic.of_sorted(ordered)), se)
         return statistics
 
-    def _run_campaign(self, seed: int, outcomes: "Outcomes", repetition: int) -> None:
+    def _run_campaign(
+        self, seed: int, intervals: bool, outcomes: "Outcomes", repetition: int
+    ) -> None:
         """Simulate one campaign, and enter what is reported of it."""
         rng = np.random.default_rng(seed)
         scenario = self._confine_to_room(rng)
@@ -235,7 +239,9 @@ class CampaignCell:
 
         options = self._stated_options(logs, seed, rng)
         reference = self._publish(logs.reference)
-        result = evaluate.positions(reference, logs.estimate, statistics=self.statistics, **options)
+        result = evaluate.positions(
+            reference, logs.estimate, statistics=self.statistics, intervals=intervals, **options
+        )
         corrected = (result.paper, result.real) if result.real else (result.validation,) * 2
         for correction, column in zip(CORRECTIONS, (result.validation, *corrected), strict=True):
             if column:

@@ -1,0 +1,180 @@
+"""The claims on the `real` column of `evaluate`, tried on a few simulated campaigns each.
+
+They are the short form of experiments/studies/campaigns.toml, and run the same code. So few
+campaigns show a correction that is broken, and only the study shows one that is a little off.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from truthgap.model import Drift, Gaussian, Scenario, Site, StudentT, Walk
+from truthgap.verify.catalogue.decisions import observed_share
+from truthgap.verify.evidence import Claim, Evidence, NoisyValue, above, equal
+from truthgap.verify.lab import Lab
+from truthgap.verify.studies import Study
+from truthgap.verify.studies.campaigns import CampaignCell
+
+# The numbers of campaigns below are for up to this many trials, and grow with them to a limit.
+_BASE_TRIALS, _MAX_GROWTH = 2**23, 100
+
+_MAX_BIAS = 0.03  # what the claims promise of a value, unless they say otherwise
+_UNIT = Gaussian(1)
+
+
+def _build_cell(lab: Lab, scenario: Scenario, **settings: Any) -> CampaignCell:
+    ((_, cell),) = Study(scenario, seed=lab.seed, **settings).cells
+    assert isinstance(cell, CampaignCell)
+    return cell
+
+
+def _scale_count(lab: Lab, campaigns: int) -> int:
+    return campaigns * min(max(lab.trials // _BASE_TRIALS, 1), _MAX_GROWTH)
+
+
+def _check_values(
+    lab: Lab,
+    case: str,
+    scenario: Scenario,
+    *,
+    campaigns: int,
+    spreads: Mapping[str, float],
+    max_bias: float = _MAX_BIAS,
+    **settings: Any,
+) -> Evidence:
+    """Compare corrected statistics with those of each campaign's own real errors.
+
+    `spreads` has the standard deviation of that ratio for each statistic, as measured and rounded
+    up. So few campaigns could not estimate it, and a fault that scattered them would hide in it.
+    """
+    count = _scale_count(lab, campaigns)
+    cell = _build_cell(lab, scenario, statistics=list(spreads), **settings)
+    outcomes = cell.simulate(count, intervals=False)
+    ratios = np.nan_to_num(outcomes.answers["evaluate"][:, 0] / outcomes.own)  # No value is 0.
+    for (name, spread), ratio in zip(spreads.items(), ratios.mean(axis=1), strict=True):
+        observed = NoisyValue(float(ratio), {name: spread / math.sqrt(count)})
+        yield equal(f"{name}, {case}", observed, 1.0, allowance=max_bias, scale=1.0)
+
+
+def _check_coverage(
+    lab: Lab, case: str, scenario: Scenario, *, campaigns: int, at_least: float, **settings: Any
+) -> Evidence:
+    """Count how often the interval of the mean is finite, and holds the population's."""
+    cell = _build_cell(lab, scenario, statistics=["mean"], trials=100_000, **settings)
+    real = cell.population()["mean"].value
+    ((_, low, high),) = cell.simulate(_scale_count(lab, campaigns)).answers["evaluate"]
+    covered = (low <= real) & (real <= high) & np.isfinite(high)
+    yield above(f"coverage, {case}", observed_share(covered.tolist(), at_least), at_least)
+
+
+def _check_deconvolution(lab: Lab) -> Evidence:
+    scenario = Scenario(StudentT(df=3, scale=0.8), marking=_UNIT, walk=Walk(20_000))
+    spreads = {"mean": 0.012, "median": 0.025, "p95": 0.015}
+    yield from _check_values(lab, "Student t3", scenario, campaigns=3, spreads=spreads)
+
+
+DECONVOLUTION = Claim(
+    id="deconvolution",
+    statement="`evaluate.positions` takes a marking error out of the mean, median and p95, "
+    "without being told the real error's shape.",
+    domain="20,000 rows of Student t3, under independent Gaussian marks of about their size",
+    tolerance="3%",
+    documented="holds",
+    fixed=_check_deconvolution,
+)
+
+
+def _check_lingering(lab: Lab) -> Evidence:
+    stated = "marking, marking_time"
+    brief = Scenario(_UNIT, marking=_UNIT, walk=Walk(8000, estimate_rate=2, marking_time=5))
+    spreads = {"mean": 0.017, "median": 0.02, "p95": 0.017}
+    yield from _check_values(lab, "stated", brief, campaigns=2, spreads=spreads, stated=stated)
+    yield from _check_values(lab, "not stated", brief, campaigns=2, spreads=spreads)
+    slow = Scenario(_UNIT, marking=_UNIT, walk=Walk(400, marking_time=200))
+    yield from _check_coverage(lab, "slow", slow, campaigns=12, at_least=0.9, stated=stated)
+
+
+LINGERING_TRUTH = Claim(
+    id="lingering-truth",
+    statement="A marking error that lingers is taken out, whether or not its time is stated. "
+    "Where it lasts half the run, the mean's 95% interval covers at least 90%.",
+    domain="equal Gaussians; 5 s of 8,000 with an interpolated truth, and a stated 200 s of 400",
+    tolerance="3% for values, and Monte Carlo noise for coverage",
+    documented="holds",
+    fixed=_check_lingering,
+)
+
+
+def _check_row_sigmas(lab: Lab) -> Evidence:
+    scenario = Scenario(_UNIT, marking=_UNIT, walk=Walk(5000, sigma_spread=0.6, sigma_coupling=1))
+    spreads = {"mean": 0.018, "median": 0.02, "p95": 0.028}
+    yield from _check_values(
+        lab, "coupled", scenario, campaigns=1, spreads=spreads, max_bias=0.05, stated="sigma"
+    )
+
+
+ROW_SIGMAS = Claim(
+    id="row-sigmas",
+    statement="With a sigma for each row, the real error is right though the system is worst "
+    "where the truth is.",
+    domain="5,000 rows whose real and marking errors have the same log-normal sigma",
+    tolerance="5%",
+    documented="holds",
+    fixed=_check_row_sigmas,
+)
+
+
+def _check_blunders(lab: Lab) -> Evidence:
+    walk = Walk(4000, blunder=Gaussian(10, bias=(75, 0)), blunder_share=0.003)
+    scenario = Scenario(_UNIT, marking=_UNIT, walk=walk)
+    yield from _check_values(
+        lab, "0.3% blunders", scenario, campaigns=3, spreads={"rms": 0.005}, max_bias=0
+    )
+
+
+BLUNDERS = Claim(
+    id="blunders",
+    statement="The corrected rms keeps the system's blunders, and is unbiased.",
+    domain="4,000 rows of equal Gaussians, of which 0.3% miss by 50 to 100 sigma",
+    tolerance="Monte Carlo noise",
+    documented="holds",
+    fixed=_check_blunders,
+)
+
+
+def _check_drift(lab: Lab) -> Evidence:
+    scenario = Scenario(_UNIT, walk=Walk(600, real_drift=Drift(Gaussian(0.7), time=100)))
+    yield from _check_coverage(lab, "drift", scenario, campaigns=50, at_least=0.88)
+
+
+SLOW_DRIFT = Claim(
+    id="slow-drift",
+    statement="The mean's 95% interval covers at least 88% when a slow drift lies under the noise.",
+    domain="600 rows of sigma 1, and a drift of sigma 0.7 that lasts 100 rows; an exact truth",
+    tolerance="Monte Carlo noise",
+    documented="holds",
+    fixed=_check_drift,
+)
+
+
+def _check_warp(lab: Lab) -> Evidence:
+    walk = Walk(200, warp_sigma=0.5, warp_length=20)
+    site = Site.rectangle(60, 60)
+    scenario = Scenario(Gaussian(0.5), marking=Gaussian(0.05), site=site, walk=walk)
+    spreads = {"mean": 0.015, "median": 0.025, "p95": 0.025}
+    calibration: dict[str, Any] = {"stated": "calibration", "control_points": 60, "room": (10, 10)}
+    yield from _check_values(lab, "one room", scenario, campaigns=4, spreads=spreads, **calibration)
+
+
+WARPED_MAP = Claim(
+    id="warped-map",
+    statement="`evaluate.calibrate` finds a map's warp, and `evaluate.positions` removes it.",
+    domain="a warp as large as the real error; 60 control points, and a walk in one room",
+    tolerance="3%",
+    documented="holds",
+    fixed=_check_warp,
+)
+
+CLAIMS = (DECONVOLUTION, LINGERING_TRUTH, ROW_SIGMAS, BLUNDERS, SLOW_DRIFT, WARPED_MAP)
