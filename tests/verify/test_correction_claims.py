@@ -38,6 +38,10 @@ def leave_the_warp_in(reference, estimate, truth_error, **options):
     return positions(reference, estimate, truth_error=replace(truth_error, warp=None), **options)
 
 
+def trust_the_lines(reference, estimate, **options):
+    return positions(evaluate.Errors(reference.positions - estimate.positions), **options)
+
+
 FAULTS = {
     "deconvolution": use_algorithm_1,
     "lingering-truth": take_marks_as_independent,
@@ -45,6 +49,7 @@ FAULTS = {
     "blunders": drop_blunders,
     "slow-drift": take_rows_as_independent,
     "warped-map": leave_the_warp_in,
+    "landmarks": trust_the_lines,
 }
 
 
@@ -54,3 +59,14 @@ def test_a_planted_fault_is_caught(monkeypatch, claim):
     result = verify.claims(only=claim)
     assert not result.passed, result
     assert all(each.observed > 0 for each in result[claim].comparisons), "it was only refused"
+
+
+def test_intervals_that_ignore_a_slow_truth_are_caught(monkeypatch):
+    def faulty(reference, estimate, **options):
+        if options["intervals"]:
+            return take_rows_as_independent(reference, estimate, **options | {"marking_time": 0})
+        return positions(reference, estimate, **options)
+
+    monkeypatch.setattr(evaluate, "positions", faulty)
+    claim = verify.claims(only="lingering-truth")["lingering-truth"]
+    assert (claim.verdict, claim.largest_deviation_at) == ("fails", "coverage, slow")

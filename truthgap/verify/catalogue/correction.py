@@ -72,7 +72,7 @@ def _check_coverage(
 def _check_deconvolution(lab: Lab) -> Evidence:
     scenario = Scenario(StudentT(df=3, scale=0.8), marking=_UNIT, walk=Walk(20_000))
     spreads = {"mean": 0.012, "median": 0.025, "p95": 0.015}
-    yield from _check_values(lab, "Student t3", scenario, campaigns=3, spreads=spreads)
+    yield from _check_values(lab, "Student t3", scenario, campaigns=8, spreads=spreads)
 
 
 DECONVOLUTION = Claim(
@@ -177,4 +177,22 @@ WARPED_MAP = Claim(
     fixed=_check_warp,
 )
 
-CLAIMS = (DECONVOLUTION, LINGERING_TRUTH, ROW_SIGMAS, BLUNDERS, SLOW_DRIFT, WARPED_MAP)
+
+def _check_landmarks(lab: Lab) -> Evidence:
+    scenario = Scenario(_UNIT, marking=Gaussian(0.1), walk=Walk(8000, waypoints=1000))
+    spreads = {"mean": 0.025, "median": 0.035, "p95": 0.03}
+    yield from _check_values(
+        lab, "joined marks", scenario, campaigns=3, spreads=spreads, join_marks=True
+    )
+
+
+LANDMARKS = Claim(
+    id="landmarks",
+    statement="What straight lines between sparse landmarks miss is not counted as real error.",
+    domain="8,000 rows on a curved path, whose truth was interpolated from 1,000 of them",
+    tolerance="3%",
+    documented="holds",
+    fixed=_check_landmarks,
+)
+
+CLAIMS = (DECONVOLUTION, LINGERING_TRUTH, ROW_SIGMAS, BLUNDERS, SLOW_DRIFT, WARPED_MAP, LANDMARKS)
