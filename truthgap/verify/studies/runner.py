@@ -374,7 +374,7 @@ class StudyResult(Result):
         ]
         if "told_apart" in self.score_names:
             columns.append("told apart")
-            notes.append("told apart: `compare` called one of two equal systems the better.")
+            notes.append("told apart: compare called one of two equal systems the better.")
         refusals = [
             f"{format_point(row.parameters) or 'In all'}: {row.no_answer.reason}"
             for row in self.rows
