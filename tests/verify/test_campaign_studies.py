@@ -111,7 +111,7 @@ def test_evaluate_is_told_only_what_is_stated(monkeypatch, stated, expected):
     scenario = replace(MARKED, marking=Gaussian(0.1), map=MapError((1, 0)), walk=walk)
     (reference, _), options = calls_of(monkeypatch, "positions", small(scenario, stated=stated))[0]
     assert reference.sigma is None
-    assert options.keys() - {"statistics", "axes"} == expected
+    assert options.keys() - {"statistics", "intervals", "axes"} == expected
 
 
 def test_control_points_lie_under_the_warp_that_the_room_has():
@@ -156,7 +156,8 @@ def test_compare_is_fooled_by_errors_that_last_all_the_run():
 
 @pytest.mark.parametrize("dim", [1, 3])
 def test_all_axes_are_scored(dim):
-    scenario = Scenario(Gaussian(1, dim=dim), map=MapError([2] * dim), walk=Walk(30))
+    walk = Walk(30, speed=20)  # It turns so often that no stretch looks like an interpolated line.
+    scenario = Scenario(Gaussian(1, dim=dim), map=MapError([2] * dim), walk=walk)
     (row,) = study(small(scenario, stated="calibration", corrections=["evaluate"])).rows
     assert (row.no_answer.value, row.rmse.value) == pytest.approx((0, 0), abs=1e-6)
 
