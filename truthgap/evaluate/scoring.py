@@ -182,7 +182,7 @@ def positions(
     >>> print(result.validation["mean"])
     1.706 [1.630, 1.788]
     >>> print(result.real["mean"])
-    1.522 [1.435, 1.614]
+    1.523 [1.435, 1.614]
     """
     requirements = parse_requirements(require)
     on_errors = [each for each in requirements if isinstance(each, Requirement)]

@@ -1,9 +1,10 @@
 """Deconvolution of a histogram of error lengths, by Efron's g-modelling.
 
-On a grid, the log density of the real lengths is that of an isotropic Gaussian's length, plus a
-smooth curve with a Gaussian prior. Fits with priors from rigid to loose are averaged by their
-evidence, so Gaussian data get a Gaussian fit's efficiency and other data their own shape. Blunders
-lie where no smooth density reaches, and `find_blunders` looks for them afterwards.
+On a grid, the log density of the real lengths is that of a Gaussian's length, plus a smooth curve
+with a Gaussian prior. The Gaussian is isotropic about 0, unless `gaussian_shape` finds otherwise.
+Fits with priors from rigid to loose are averaged by their evidence, so Gaussian data get a Gaussian
+fit's efficiency and other data their own shape. Blunders lie where no smooth density reaches, and
+`find_blunders` looks for them afterwards.
 
 Throughout, a *cell* is an occupied bin of the observed histogram, and a *bin* one of the real
 lengths.
@@ -20,7 +21,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from truthgap.model import FloatArray
+from truthgap.model import FloatArray, IntArray
 
 # The prior sizes of the curve, in log density: from none, which leaves the Gaussian, to nearly
 # free. These and the two constants below were chosen on public logs; see docs/methods.md.
@@ -49,6 +50,9 @@ _BAND_WIDTH = 0.5
 _BAND_PRIOR = 0.01
 # A band's expected number of blunders is one of this many, even in log from 1 to half the rows.
 _N_BLUNDER_COUNTS = 12
+# A rival to the fitted density is plausible unless it loses this much log likelihood. It leaves
+# this share of the rows to the fitted one, so that a few outliers do not rule it out.
+_MAX_RIVAL_LOSS, _SHARE_BESIDE_RIVAL = 4, 0.02
 
 
 class Grid(NamedTuple):
@@ -85,6 +89,15 @@ class Grid(NamedTuple):
         return np.asarray(self.start + self.knee * np.sinh(np.multiply(self.step, position)))
 
 
+class Influence(NamedTuple):
+    """How a mean over the cells' posteriors depends on the data and on the prior."""
+
+    direct: FloatArray  # each cell's own posterior mean
+    through_fit: FloatArray  # what each cell adds by moving the fitted density
+    prior_variance: float  # which stands for the prior's bias
+    slopes: FloatArray  # [group, bin]: in a term added to the group's log density, after a refit
+
+
 class DensityFit(NamedTuple):
     """The fit under one prior."""
 
@@ -97,24 +110,28 @@ class DensityFit(NamedTuple):
     prior_precisions: FloatArray
 
     def influence(
-        self, counts: FloatArray, summands: FloatArray
-    ) -> tuple[FloatArray, FloatArray, float]:
-        """Linearise the mean of `summands[cell, bin]` over the cells' posteriors.
+        self, counts: FloatArray, group_of_cell: IntArray, summands: FloatArray
+    ) -> Influence:
+        """Linearise the mean of `summands[group, bin]` over the cells' posteriors."""
+        by_group = (group_of_cell == np.arange(len(summands))[:, np.newaxis]) * counts
+        direct = np.einsum("cb,cb->c", self.posterior, summands[group_of_cell])
+        expected = by_group @ self.smooth_posterior
+        gradient = (expected * summands).sum(axis=0) - (counts * direct) @ self.smooth_posterior
+        pull = self.covariance @ (gradient @ self.basis)
+        move = self.basis @ pull  # of the log density
+        through_fit = self.smooth_posterior @ move
+        # A term in the log density acts on the posteriors, and is in part undone by the refit.
+        slopes = expected * (summands + move) - np.outer(expected.sum(axis=1), self.density * move)
+        slopes -= (by_group * (direct + through_fit)) @ self.smooth_posterior
+        n = counts.sum()
+        prior_variance = float(self.prior_precisions @ pull**2) / n**2
+        return Influence(direct, through_fit, prior_variance, slopes / n)
 
-        Returns
-        -------
-        direct : array
-            Each cell's own posterior mean.
-        through_fit : array
-            What each cell adds by moving the fitted density.
-        prior_variance : float
-            The variance that stands for the prior's bias.
-        """
-        direct = (self.posterior * summands).sum(axis=1)
-        scores = self.smooth_posterior @ self.basis
-        weighted = counts @ (self.smooth_posterior * summands)
-        pull = self.covariance @ (weighted @ self.basis - (counts * direct) @ scores)
-        return direct, scores @ pull, float(self.prior_precisions @ pull**2) / counts.sum() ** 2
+    def stretch(self, grid: Grid) -> FloatArray:
+        """Return the log density's derivative in the log of a factor on all real lengths."""
+        radii = grid.centres
+        per_log_length = np.log(self.density * radii / np.diff(grid.edges))
+        return np.asarray(-np.gradient(per_log_length, radii) * radii)
 
 
 class Blunders(NamedTuple):
@@ -138,6 +155,19 @@ class Blunders(NamedTuple):
             posterior=(fit.posterior + by_bin) / total,
             smooth_posterior=fit.smooth_posterior / total,
         )
+
+
+def rival_posterior(
+    kernel: FloatArray, counts: FloatArray, density: FloatArray, rival: FloatArray
+) -> FloatArray | None:
+    """Return the cells' posteriors under the densities `rival[cell, bin]`, if those are plausible.
+
+    The other arguments are those of `fit_densities`, and its density.
+    """
+    joint = kernel * (rival + _SHARE_BESIDE_RIVAL * (density - rival) + _OUTLIER_PROBABILITY)
+    chances = joint.sum(axis=1)
+    loss = counts @ np.log(kernel @ (density + _OUTLIER_PROBABILITY) / chances)
+    return joint / chances[:, np.newaxis] if loss < _MAX_RIVAL_LOSS else None
 
 
 def find_blunders(
@@ -165,7 +195,12 @@ def find_blunders(
 
 
 def fit_densities(
-    grid: Grid, dim: int, kernel: FloatArray, counts: FloatArray, variance: float
+    grid: Grid,
+    dim: int,
+    kernel: FloatArray,
+    counts: FloatArray,
+    variance: float,
+    log_shape: FloatArray | None,
 ) -> tuple[FloatArray, list[DensityFit]]:
     """Fit the density of the real lengths under each prior.
 
@@ -181,6 +216,8 @@ def fit_densities(
         The independent observations in each cell.
     variance : float
         A first guess at the real error's variance on each axis.
+    log_shape : array of shape (bins,) or None
+        The log density of a biased or elliptical Gaussian's length, if the errors show one.
 
     Returns
     -------
@@ -189,7 +226,6 @@ def fit_densities(
     fits : list of DensityFit
     """
     radii, along = grid.centres, grid.step * (np.arange(grid.n_bins) + 0.5)
-    log_volumes = np.log(radii ** (dim - 1) * np.diff(grid.edges))
     span = _COSINE_SPAN * grid.step * grid.n_bins
     frequencies = np.arange(1, _N_COSINES + 1) * math.pi / span
     amplitudes = math.sqrt(2 / span) * (1 + frequencies**2) ** _SPECTRAL_DECAY
@@ -198,13 +234,17 @@ def fit_densities(
         [gaussian, power_law, np.cos(np.outer(along, frequencies)) * amplitudes]
     )
 
+    # With a coefficient of 1 on `gaussian`, this gives the isotropic density, or the shape's.
+    log_base = (dim - 1) * np.log(radii) if log_shape is None else log_shape - gaussian
+    log_base += np.log(np.diff(grid.edges))
+
     coefficients, fits = np.ones(1), []
     for size in _PRIOR_SIZES:  # Each fit starts from the one before.
         of_curve = np.full(_N_COSINES + 1, size**-2) if size else np.empty(0)
         precisions = np.append(_GAUSSIAN_PRECISION, of_curve)
         start = np.append(coefficients, np.zeros(len(precisions) - len(coefficients)))
         coefficients, fit = _maximise_posterior(
-            log_volumes, basis[:, : len(precisions)], precisions, kernel, counts, start
+            log_base, basis[:, : len(precisions)], precisions, kernel, counts, start
         )
         fits.append(fit)
     log_evidence = np.array([fit.log_evidence for fit in fits])
@@ -213,7 +253,7 @@ def fit_densities(
 
 
 def _maximise_posterior(
-    log_volumes: FloatArray,
+    log_base: FloatArray,
     basis: FloatArray,
     precisions: FloatArray,
     kernel: FloatArray,
@@ -221,24 +261,21 @@ def _maximise_posterior(
     coefficients: FloatArray,
 ) -> tuple[FloatArray, DensityFit]:
     """Find the coefficients by Newton's method, and the evidence by Laplace's approximation."""
-    as_outlier = _OUTLIER_PROBABILITY * kernel
-    outlier_chance = as_outlier.sum(axis=1)
 
     def evaluate(coefficients: FloatArray) -> tuple[float, FloatArray, FloatArray]:
         """Return the log posterior, the density, and the chance of each cell."""
-        logs = log_volumes + basis @ coefficients
+        logs = log_base + basis @ coefficients
         density = np.exp(np.maximum(logs - logs.max(), -300))  # Subnormal numbers are slow.
         density /= density.sum()
-        chance = kernel @ density + outlier_chance
+        chance = kernel @ (density + _OUTLIER_PROBABILITY)
         return float(counts @ np.log(chance) - precisions @ coefficients**2 / 2), density, chance
 
     log_posterior, density, chance = evaluate(coefficients)
     prior_sigmas = precisions**-0.5
     for _ in range(_MAX_STEPS):
-        smooth_posterior = kernel * density / chance[:, np.newaxis]
-        posterior = smooth_posterior + as_outlier / chance[:, np.newaxis]
         centred = basis - density @ basis
-        scores, expected = smooth_posterior @ centred, counts @ smooth_posterior
+        scores = kernel @ (centred * density[:, np.newaxis]) / chance[:, np.newaxis]
+        expected = (counts / chance) @ kernel * density
         surplus = expected.sum() * density - expected
         information = (centred.T * surplus) @ centred + (scores.T * counts) @ scores
         # The likelihood is not concave everywhere: make it curve down at least as the prior does.
@@ -258,6 +295,8 @@ def _maximise_posterior(
             break
         coefficients, (log_posterior, density, chance) = coefficients + step, trial
     log_evidence = log_posterior - float(np.log(curvatures).sum()) / 2
+    likelihoods = kernel / chance[:, np.newaxis]
+    posterior = likelihoods * (density + _OUTLIER_PROBABILITY)
     return coefficients, DensityFit(
-        log_evidence, density, posterior, smooth_posterior, centred, covariance, precisions
+        log_evidence, density, posterior, likelihoods * density, centred, covariance, precisions
     )

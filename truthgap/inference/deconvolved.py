@@ -5,18 +5,24 @@ one, which shrinks as the statistic does. So it tends to the sample's as the noi
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betaincinv
+from scipy.special import betaincinv, softmax
 
-from truthgap.inference.deconvolution import DensityFit, Grid, find_blunders, fit_densities
+from truthgap.inference.deconvolution import (
+    DensityFit,
+    Grid,
+    find_blunders,
+    fit_densities,
+    rival_posterior,
+)
 from truthgap.inference.draws import lengths
 from truthgap.inference.effective_size import MeanUncertainty
+from truthgap.inference.gaussian_shape import GaussianShape, fit_shape, log_length_density
 from truthgap.inference.intervals import Sample, add_uncertainties
 from truthgap.inference.noise import MAX_SPREAD, DrawnNoise, Noise
 from truthgap.inference.scale_trend import ScaleTrend, fit_trend
@@ -24,14 +30,15 @@ from truthgap.model import Estimate, FloatArray, IntArray, Statistic, normal_cri
 
 # Rows whose sigmas are within this step in log size share one kernel.
 _SIGMA_STEP = 0.1
+# If that makes more classes than this, they are merged in pairs for speed. The spread of sigmas
+# within a class then adds 1% to its noise's kurtosis.
+_MAX_FINE_CLASSES = 12
 # The real error may depend on sigmas that differ by more than this factor. Interpolation alone
 # makes them differ by up to the root of 2, and says nothing of the system.
 _MIN_SIGMA_RATIO = 1.5
 # It is taken to depend on them if that gains this much log likelihood, which chance seldom does.
 # From the lesser gain on, the values take no such trend, but the intervals allow for it.
-_MIN_TREND_GAIN, _PLAUSIBLE_TREND_GAIN = 3, 1.5
-# The trend and the density are fitted in turn, until a round gains less than this.
-_TREND_CONVERGED, _MAX_ROUNDS = 0.1, 8
+_MIN_TREND_GAIN, _PLAUSIBLE_TREND_GAIN = 4, 2.5
 # The grid ends at this many typical errors, or at this many times the reach of the noisiest row's
 # noise if that is more. Noise does next to nothing to a longer error, which is left as it is.
 _CUTOFF, _CUTOFF_IN_REACHES = 100, 3
@@ -78,6 +85,13 @@ class _Histogram:
         return levels, values
 
 
+class _Linearised(NamedTuple):
+    """The mean of a statistic's summands, as a linear function of the rows."""
+
+    influence: FloatArray  # [row]
+    bias_variance: float
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DeconvolvedSample(Sample):
     """A sample whose `values` are the observed errors, and whose statistics are the real ones.
@@ -86,8 +100,9 @@ class DeconvolvedSample(Sample):
     `fits` have these `weights`, and were made to the `counts` in each cell. `rivals` stand for
     `after` with the fewest and the most blunders that are plausible, if that is in doubt.
 
-    If the real error has a `trend` with the rows' sigmas, `shifted` are the results at each of its
-    shifts. If a trend is only plausible, intervals also cover those of the result `with_trend`.
+    The fits start from the vectors' Gaussian `shape`, if they have a bias or an ellipse. The real
+    error may have a `trend` with the rows' sigmas, whose classes make up these `shares_of_groups`.
+    Intervals also cover those of the `alternatives`, which take other plausible trends.
     """
 
     observed: Sample
@@ -102,12 +117,14 @@ class DeconvolvedSample(Sample):
     counts: FloatArray
     weights: FloatArray
     fits: list[DensityFit]
-    trend: ScaleTrend | None = None
-    shifted: tuple[Sample, ...] = ()
-    with_trend: Sample | None = None
+    grid: Grid
+    shape: GaussianShape | None
+    trend: ScaleTrend | None
+    shares_of_groups: FloatArray  # [group, class of the trend]
+    alternatives: tuple[Sample, ...] = ()
     # An interval asks for each of these several times.
     _values: dict[Statistic, float] = field(default_factory=dict)
-    _influences: dict[Statistic, list[FloatArray]] = field(default_factory=dict)
+    _influences: dict[Statistic, _Linearised] = field(default_factory=dict)
 
     def value(self, statistic: Statistic) -> float:
         """Return the statistic of the real errors."""
@@ -124,8 +141,10 @@ class DeconvolvedSample(Sample):
         if self.dependence is None:
             return found
         found = add_uncertainties(found, doubts, maximum=statistic.maximum)
-        if self.with_trend:
-            other = self.with_trend.estimate(statistic)
+        if self.shape and self.shape.has_bias and statistic.kind == "quantile":
+            found = self._with_least_spread(found, self.shape)
+        for alternative in self.alternatives:
+            other = alternative.estimate(statistic)
             high = max(found.high, other.high) if math.isfinite(other.high) else found.high
             found = replace(found, low=min(found.low, other.low), high=high, se=None)
         return found
@@ -133,7 +152,8 @@ class DeconvolvedSample(Sample):
     def influence_values(self, statistic: Statistic) -> tuple[FloatArray, float]:
         """Linearise the statistic. The rival explanations count as bias."""
         influence, bias = super().influence_values(statistic)
-        moves = [abs(each - self.value(statistic)) for each in self._rival_values(statistic)]
+        others = self._rival_values(statistic) + [x.value(statistic) for x in self.alternatives]
+        moves = [abs(each - self.value(statistic)) for each in others]
         from_rivals = max(moves, default=0) / normal_critical_value(self.confidence)
         return influence, math.hypot(bias, from_rivals)
 
@@ -151,16 +171,11 @@ class DeconvolvedSample(Sample):
 
     def summands(self, statistic: Statistic) -> FloatArray:
         """Return each row's influence, through its own posterior and through the fit."""
-        direct, through_fit, _ = self._influence(statistic)
-        of_cell = self.weights @ (direct + through_fit)
-        if self.trend:
-            of_cell += self.counts.sum() * self.trend.scores @ self._trend_moves(statistic)
-        of_cell = np.append(of_cell, 0)
         of_bin = np.append(self._bin_summands(statistic), 0)
         within_bin = super().summands(statistic) - of_bin[self.bin_of_row]
         if statistic.kind in ("mean", "rms"):
             within_bin[self.bin_of_row < len(of_bin) - 1] *= _shrinkage(*self._binned(statistic))
-        return np.asarray(of_cell[self.cell_of_row].mean(axis=0) + within_bin)
+        return np.asarray(self._linearise(statistic).influence + within_bin)
 
     def uncertainty(self, statistic: Statistic, summands: FloatArray) -> MeanUncertainty:
         """Return the uncertainty from sampling and from smoothing together."""
@@ -178,22 +193,7 @@ class DeconvolvedSample(Sample):
 
     def smoothing_se(self, statistic: Statistic) -> float:
         """Return the standard error that stands for the priors' bias and their disagreement."""
-        direct, _, prior_variances = self._influence(statistic)
-        answers = direct @ self.counts / self.counts.sum()
-        disagreement = self.weights @ (answers - self.weights @ answers) ** 2
-        variance = disagreement + _BIAS_SHARE * self.weights @ prior_variances
-        if self.trend:
-            moves = self._trend_moves(statistic)
-            variance += moves @ self.trend.prior_covariance @ moves
-        return math.sqrt(variance)
-
-    def _trend_moves(self, statistic: Statistic) -> FloatArray:
-        """Return how far each shift of the trend moves the mean of the statistic's summands."""
-        if statistic.kind == "quantile":
-            statistic = Statistic.parse(f"within:{self.cutoff(statistic)}")
-        power = 2 if statistic.kind == "rms" else 1
-        values = np.array([each.value(statistic) for each in self.shifted])
-        return np.asarray(values**power - self.value(statistic) ** power)
+        return math.sqrt(self._linearise(statistic).bias_variance)
 
     def _correct(self, statistic: Statistic) -> float:
         """Return the statistic of `after`, less the error that the grid makes in `before`."""
@@ -226,11 +226,19 @@ class DeconvolvedSample(Sample):
             return 0.0
         return width * float(1 - _shrinkage(np.ptp(self.before.quantiles(around)), high - low))
 
+    def _with_least_spread(self, quantile: Estimate, shape: GaussianShape) -> Estimate:
+        """Extend an interval towards the median, as far as the spread about a bias may be noise.
+
+        A spread that is small beside the noise is the root of a small difference, so its lower
+        limit is further off than a linearisation shows.
+        """
+        assert quantile.value is not None
+        share = 1 - shape.least_spread(normal_critical_value(self.confidence))
+        nearest = quantile.value + share * (float(self.quantiles(0.5)) - quantile.value)
+        return replace(quantile, low=min(quantile.low, nearest), high=max(quantile.high, nearest))
+
     def _rival_values(self, statistic: Statistic) -> list[float]:
-        rivals: list[Sample] = [replace(self, after=each, _values={}) for each in self.rivals]
-        if self.with_trend:
-            rivals.append(self.with_trend)
-        return [each.value(statistic) for each in rivals]
+        return [replace(self, after=each, _values={}).value(statistic) for each in self.rivals]
 
     def _quantile_interval(self, statistic: Statistic, value: float, n_eff: float) -> Estimate:
         found = super()._quantile_interval(statistic, value, n_eff)
@@ -254,25 +262,45 @@ class DeconvolvedSample(Sample):
             return ((low + high) / 2) ** 2
         return np.asarray(((self.cutoff(statistic) - low) / (high - low)).clip(0, 1))
 
-    def _influence(self, statistic: Statistic) -> list[FloatArray]:
-        """Return the three results of `DensityFit.influence`, each stacked over the fits."""
-        if statistic not in self._influences:
-            summands = self._bin_summands(statistic)[self.group_of_cell]
-            by_fit = (fit.influence(self.counts, summands) for fit in self.fits)
-            self._influences[statistic] = [np.array(each) for each in zip(*by_fit, strict=True)]
-        return self._influences[statistic]
+    def _linearise(self, statistic: Statistic) -> _Linearised:
+        """Add up what the rows do through the fits, the shape and the trend."""
+        if statistic in self._influences:
+            return self._influences[statistic]
+        summands = self._bin_summands(statistic)
+        by_fit = [fit.influence(self.counts, self.group_of_cell, summands) for fit in self.fits]
+        direct, through_fit, prior_variances, slopes = map(np.array, zip(*by_fit, strict=True))
+        of_cell = np.append(self.weights @ (direct + through_fit), 0)
+        influence = of_cell[self.cell_of_row].mean(axis=0)
+        answers = direct @ self.counts / self.counts.sum()
+        disagreement = self.weights @ (answers - self.weights @ answers) ** 2
+        variance = disagreement + _BIAS_SHARE * self.weights @ prior_variances
+        if self.shape:
+            influence += self.shape.influence(self.weights @ slopes.sum(axis=1))
+        if self.trend:
+            stretches = np.array([fit.stretch(self.grid) for fit in self.fits])
+            by_group = np.einsum("f,fgb,fb->g", self.weights, slopes, stretches)
+            through_trend, prior_variance = self.trend.influence(by_group @ self.shares_of_groups)
+            influence, variance = influence + through_trend, variance + prior_variance
+        return self._influences.setdefault(statistic, _Linearised(influence, float(variance)))
 
 
 class _Rows(NamedTuple):
     """What `deconvolve` was given, with the results of `Noise.make_isotropic`."""
 
     observed: Sample
-    lengths: FloatArray
+    vectors: FloatArray  # about the noise's mean
+    lengths: FloatArray  # about its peak
     copies: FloatArray
     sigmas: FloatArray
     class_of_row: IntArray
     penalties: FloatArray | None
     noise: Noise
+    seed: int
+
+    @property
+    def sigmas_vary(self) -> bool:
+        """Whether the sigmas differ enough for the real error to depend on them."""
+        return bool(self.sigmas.max() > _MIN_SIGMA_RATIO * self.sigmas.min())
 
 
 def deconvolve(
@@ -297,46 +325,41 @@ def deconvolve(
     -------
     DeconvolvedSample
     """
+    about_peak = vectors
     if isinstance(noise, DrawnNoise):  # A skewed noise moves most lengths least about its peak.
-        vectors = vectors - np.outer(noise.row_scales, noise.peak)
-        values = lengths(vectors) + (0 if penalties is None else penalties)
-        observed, noise = replace(observed, values=values), noise.facing(vectors)
-    copies, sigmas = noise.make_isotropic(vectors, seed)
-    steps = np.log(np.maximum(sigmas / sigmas.max(), 1e-9)) // _SIGMA_STEP
-    _, class_of_row = _classify(steps, len(sigmas))
-    rows = _Rows(observed, lengths(vectors), copies, sigmas, class_of_row, penalties, noise)
-    independent, refit_trend = _deconvolve_scaled(rows, None)
-    if sigmas.max() <= _MIN_SIGMA_RATIO * sigmas.min():
+        about_peak = vectors - np.outer(noise.row_scales, noise.peak)
+        values = lengths(about_peak) + (0 if penalties is None else penalties)
+        observed, noise = replace(observed, values=values), noise.facing(about_peak)
+    copies, sigmas = noise.make_isotropic(about_peak, seed)
+    _, class_of_row = _classify(_sigma_steps(sigmas, sigmas.max()), len(sigmas))
+    rows = _Rows(
+        observed, vectors, lengths(about_peak), copies, sigmas, class_of_row, penalties, noise, seed
+    )
+    if not rows.sigmas_vary:
+        return _deconvolve_scaled(rows, None)
+    about_mean = copies if about_peak is vectors else rows.noise.make_isotropic(vectors, seed)[0]
+    trend = fit_trend(about_mean, sigmas, class_of_row, noise)
+    if trend.gain >= _MIN_TREND_GAIN:
+        return _deconvolve_scaled(rows, trend)
+    independent = _deconvolve_scaled(rows, None)
+    if trend.gain < _PLAUSIBLE_TREND_GAIN or observed.dependence is None:
         return independent
-    trend = refit_trend(None)
-    if trend.gain < _PLAUSIBLE_TREND_GAIN:
-        return independent
-    if trend.gain < _MIN_TREND_GAIN:
-        return replace(independent, with_trend=_deconvolve_scaled(rows, trend.log_factors)[0])
-    for _ in range(_MAX_ROUNDS):
-        log_factors = trend.log_factors
-        sample, refit_trend = _deconvolve_scaled(rows, log_factors)
-        trend = refit_trend(trend)
-        if trend.gain < _TREND_CONVERGED:
-            break
-    shifted = tuple(_deconvolve_scaled(rows, log_factors + each)[0] for each in trend.shifts)
-    return replace(sample, trend=trend, shifted=shifted)
+    return replace(
+        independent, alternatives=(*independent.alternatives, _deconvolve_scaled(rows, trend))
+    )
 
 
-def _deconvolve_scaled(
-    rows: _Rows, log_factors: FloatArray | None
-) -> tuple[DeconvolvedSample, Callable[[ScaleTrend | None], ScaleTrend]]:
-    """Deconvolve with one density, which each class of sigmas stretches by its factor, if any.
-
-    Also return a function that fits the trend to that density, given the trend of these factors.
-    """
-    observed, observed_lengths, copies, sigmas, class_of_row, penalties, noise = rows
-    n, dim = len(sigmas), len(noise.covariance)
+def _deconvolve_scaled(rows: _Rows, trend: ScaleTrend | None) -> DeconvolvedSample:
+    """Deconvolve with one density, which each class of sigmas stretches by the trend, if any."""
+    observed, vectors, observed_lengths, copies, sigmas, class_of_row, penalties, noise, _ = rows
+    n, dim = vectors.shape
+    class_of_row, shares_of_classes = _merge_classes(class_of_row, sigmas, trend)
     class_sigmas = np.sqrt(np.bincount(class_of_row, sigmas**2) / np.bincount(class_of_row))
-    factors = np.ones(1) if log_factors is None else np.exp(log_factors)
-    factor_of_row = np.zeros(n, np.int64) if log_factors is None else class_of_row
-    if log_factors is not None:
+    factors, factor_of_row = np.ones(1), np.zeros(n, np.int64)
+    if trend:
+        factors, factor_of_row = np.exp(shares_of_classes @ trend.log_factors), class_of_row
         divisors = factors[class_of_row]
+        vectors = vectors / divisors[:, np.newaxis]
         observed_lengths, copies = observed_lengths / divisors, copies / divisors
         sigmas, noise = sigmas / divisors, replace(noise, row_scales=noise.row_scales / divisors)
     grid, variance = _choose_grid(copies, sigmas, noise)
@@ -345,26 +368,28 @@ def _deconvolve_scaled(
 
     # A cell is one combination of a class of sigmas, a penalty and a bin.
     penalty_values, penalty_of_row = _classify(penalties, n)
-    shape = (len(class_sigmas), len(penalty_values), grid.n_bins)
-    n_bins, n_keys = shape[1] * shape[2], math.prod(shape)
+    layout = (len(class_sigmas), len(penalty_values), grid.n_bins)
+    n_bins, n_keys = layout[1] * layout[2], math.prod(layout)
     first_bin = penalty_of_row * grid.n_bins
     keys = np.where(on_grid, class_of_row * n_bins + first_bin + grid.bin_of(copies), n_keys)
     shares = np.bincount(keys.ravel(), minlength=n_keys + 1)[:-1] / keys.size
     cells = np.flatnonzero(shares)
-    class_of_cell, penalty_of_cell, bin_of_cell = np.unravel_index(cells, shape)
+    class_of_cell, penalty_of_cell, bin_of_cell = np.unravel_index(cells, layout)
 
     kernel, scaled_sigmas = np.empty((len(cells), grid.n_bins)), class_sigmas / factors
     for number in np.unique(class_of_cell):
         of_class = noise.kernel(scaled_sigmas[number], grid)
         kernel[class_of_cell == number] = of_class[bin_of_cell[class_of_cell == number]]
     counts = shares[cells] * min(noise.n_marks, n)  # Rows that share a mark say less.
-    weights, fits = fit_densities(grid, dim, kernel, counts, variance)
+    shape = fit_shape(vectors, on_grid / (variance + sigmas**2), noise, grid.centres)
+    log_shape = shape.log_density if shape else None
+    weights, fits = fit_densities(grid, dim, kernel, counts, variance, log_shape)
 
     density = weights @ np.array([fit.density for fit in fits])
     blunders = find_blunders(grid, kernel, counts, density)
 
     all_edges = np.concatenate([np.add.outer(penalty_values, each * edges) for each in factors])
-    group_of_cell = penalty_of_cell if log_factors is None else cells // grid.n_bins
+    group_of_cell = cells // grid.n_bins if trend else penalty_of_cell
     in_group = group_of_cell == np.arange(len(all_edges))[:, np.newaxis]
     beyond_grid = observed.values[~on_grid]
 
@@ -396,8 +421,67 @@ def _deconvolve_scaled(
         counts=counts,
         weights=weights,
         fits=[blunders.added_to(fit, 0.5) for fit in fits],
+        grid=grid,
+        shape=shape,
+        trend=trend,
+        shares_of_groups=shares_of_classes.repeat(len(penalty_values), axis=0),
     )
-    return sample, partial(fit_trend, class_sigmas, class_of_cell, kernel, counts, edges, density)
+    if not (observed.dependence and shape and shape.has_bias and rows.sigmas_vary):
+        return sample
+
+    # The bias may stay the same, while only the spread about it changes with the sigma.
+    rival = _densities_about_bias(rows, shares_of_classes, np.outer(factors, edges))
+    posterior = (
+        None if rival is None else rival_posterior(kernel, counts, density, rival[class_of_cell])
+    )
+    if posterior is None:
+        return sample
+    after = _Histogram(all_edges, (in_group * shares[cells]) @ posterior, beyond_grid, n)
+    return replace(sample, alternatives=(replace(sample, after=after, _values={}, _influences={}),))
+
+
+def _densities_about_bias(
+    rows: _Rows, shares_of_classes: FloatArray, edges: FloatArray
+) -> FloatArray | None:
+    """Return the densities [class, bin] of one bias plus a Gaussian that grows with the sigma.
+
+    Stretching one density cannot give these. Return None if the spread about the bias has no trend.
+    The bins have these `edges`, in one row for each class or one for all.
+    """
+    bias = np.median(rows.vectors, axis=0)
+    about_bias = rows.noise.make_isotropic(rows.vectors - bias, rows.seed)
+    trend = fit_trend(*about_bias, rows.class_of_row, rows.noise)
+    if trend.gain < _MIN_TREND_GAIN:
+        return None
+    spreads = trend.typical_sigma * np.exp(shares_of_classes @ trend.log_factors)
+    edges = np.broadcast_to(edges, (len(spreads), edges.shape[1]))
+    centres = (edges[:, 1:] + edges[:, :-1]) / 2
+    logs = [
+        log_length_density(radii, bias, np.full(len(bias), spread**2))
+        for radii, spread in zip(centres, spreads, strict=True)
+    ]
+    return np.asarray(softmax(logs + np.log(np.diff(edges)), axis=1))
+
+
+def _merge_classes(
+    class_of_row: IntArray, sigmas: FloatArray, trend: ScaleTrend | None
+) -> tuple[IntArray, FloatArray]:
+    """Merge many classes of sigmas in pairs, though not across a jump of the trend.
+
+    Return each row's new class, and each old class's share of each new one, as [new, old].
+    """
+    sizes = np.bincount(class_of_row)
+    if len(sizes) <= _MAX_FINE_CLASSES:
+        return class_of_row, np.eye(len(sizes))
+    pairs = _sigma_steps(np.bincount(class_of_row, sigmas) / sizes, sigmas.max()) // 2
+    _, new_of_old = _classify(pairs + trend.jumps_passed if trend else pairs, len(sizes))
+    members = (new_of_old == np.arange(new_of_old.max() + 1)[:, np.newaxis]) * sizes
+    return new_of_old[class_of_row], members / members.sum(axis=1, keepdims=True)
+
+
+def _sigma_steps(sigmas: FloatArray, largest: float) -> FloatArray:
+    """Return the number of the step that holds each sigma, which is 0 for the largest."""
+    return np.asarray(np.log(np.maximum(sigmas / largest, 1e-9)) // _SIGMA_STEP)
 
 
 def _shrinkage(before: ArrayLike, after: ArrayLike) -> FloatArray:
