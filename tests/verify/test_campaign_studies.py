@@ -156,7 +156,7 @@ def test_compare_is_fooled_by_errors_that_last_all_the_run():
 
 @pytest.mark.parametrize("dim", [1, 3])
 def test_all_axes_are_scored(dim):
-    walk = Walk(30, speed=20)  # It turns so often that no stretch looks like an interpolated line.
+    walk = Walk(30)
     scenario = Scenario(Gaussian(1, dim=dim), map=MapError([2] * dim), walk=walk)
     (row,) = study(small(scenario, stated="calibration", corrections=["evaluate"])).rows
     assert (row.no_answer.value, row.rmse.value) == pytest.approx((0, 0), abs=1e-6)

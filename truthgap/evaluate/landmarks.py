@@ -64,7 +64,7 @@ def recover_landmarks(source: ErrorSource, truth: TruthError) -> tuple[ErrorSour
     pairs = source.rows
     if not (truth.is_stated and isinstance(pairs, Pairs)) or truth.marking_time == 0:
         return source, []
-    marks = find_landmarks(pairs, float(np.median(lengths(source.errors.vectors))))
+    marks = find_landmarks(pairs, float(np.median(lengths(source.vectors_without(truth.map)))))
     if marks is None or marks.weights is None:
         return source, []
     scale = np.linalg.norm(marks.weights, axis=0)

@@ -34,6 +34,8 @@ _CHANCE_AGAINST_INDEPENDENT = 1e-4
 _MAX_SHARE_OF_ROUGHNESS = 2 / 3
 # Any other correlation time is excluded at this level, by each of about ten tests.
 _CHANCE_AGAINST_TIME = 0.005
+# The time that explains the roughness gives the value, so chance must hardly ever exclude it.
+_CHANCE_AGAINST_LIKELIEST = 1e-5
 # The mean error alone speaks against a constant error, so that one test gets a usual level.
 _CHANCE_AGAINST_OFFSET = 0.025
 # The ratio between the correlation times that are tried.
@@ -190,7 +192,11 @@ def plausible_times(source: ErrorSource, truth: TruthError) -> list[float]:
         # The mean error is small by chance, so only the waves can tell.
         allowed = with_slow_power(max(first_wave, 1)) or times[-1:]
     as_rough = times[min(first_that_allows(noise.power), len(times) - 1)]
-    likeliest = next((time for time in allowed if time >= as_rough), allowed[-1])
+    likeliest = as_rough
+    if not _has_slow_power(
+        spectrum, as_rough / step, max(first_wave, 1), df_of_mark, _CHANCE_AGAINST_LIKELIEST
+    ):
+        likeliest = next((time for time in allowed if time >= as_rough), allowed[-1])
     return list(dict.fromkeys([likeliest, allowed[0], allowed[-1]]))
 
 
@@ -336,7 +342,13 @@ def _share_aligned_away(source: ErrorSource, marking_time: float) -> float:
     return float(share)
 
 
-def _has_slow_power(spectrum: FloatArray, steps: float, first: int, df_of_mark: float) -> bool:
+def _has_slow_power(
+    spectrum: FloatArray,
+    steps: float,
+    first: int,
+    df_of_mark: float,
+    chance: float = _CHANCE_AGAINST_TIME,
+) -> bool:
     """Test each octave of slow waves for the power of an error that lingers for so many steps."""
     n, rho = len(spectrum), math.exp(-1 / steps)
     waves = np.arange(max(int(_SLOW_SHARE * n), 1))
@@ -348,7 +360,7 @@ def _has_slow_power(spectrum: FloatArray, steps: float, first: int, df_of_mark: 
     counts = np.bincount(octaves)
     sums = np.bincount(octaves, (spectrum[waves] / expected)[first:])
     return all(
-        total >= count * _least_share(df_of_mark * count, _CHANCE_AGAINST_TIME)
+        total >= count * _least_share(df_of_mark * count, chance)
         for total, count in zip(sums, counts, strict=True)
         if count
     )

@@ -50,6 +50,7 @@ def find_landmarks(pairs: Pairs, typical_error: float) -> Marks | None:
     if corners is None:
         return None
     sags = np.maximum.reduceat(_misses(clock, positions, corners), corners[:-1])
+    sags = sags.repeat(np.diff(corners))  # for each row, as a short leg has no room to sag
     # A landmark between two rows makes both of them corners.
     corners = corners[np.append(True, np.diff(corners) > 1) | np.isin(corners, first_corners)]
     if not _MIN_LANDMARKS <= len(corners) < pairs.marks / _MIN_ROWS_PER_LANDMARK:

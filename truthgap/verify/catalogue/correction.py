@@ -5,7 +5,7 @@ campaigns show a correction that is broken, and only the study shows one that is
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,6 @@ def _check_values(
     campaigns: int,
     spreads: Mapping[str, float],
     max_bias: float = _MAX_BIAS,
-    average: Callable[..., Any] = np.mean,
     **settings: Any,
 ) -> Evidence:
     """Compare corrected statistics with those of each campaign's own real errors.
@@ -54,7 +53,7 @@ def _check_values(
     cell = _build_cell(lab, scenario, statistics=list(spreads), **settings)
     outcomes = cell.simulate(count, intervals=False)
     ratios = np.nan_to_num(outcomes.answers["evaluate"][:, 0] / outcomes.own)  # No value is 0.
-    for (name, spread), ratio in zip(spreads.items(), average(ratios, axis=1), strict=True):
+    for (name, spread), ratio in zip(spreads.items(), np.mean(ratios, axis=1), strict=True):
         observed = NoisyValue(float(ratio), {name: spread / math.sqrt(count)})
         yield equal(f"{name}, {case}", observed, 1.0, allowance=max_bias, scale=1.0)
 
@@ -92,20 +91,14 @@ def _check_lingering(lab: Lab) -> Evidence:
     brief = Scenario(_UNIT, marking=_UNIT, walk=Walk(8000, estimate_rate=2, marking_time=5))
     spreads = {"mean": 0.017, "median": 0.02, "p95": 0.017}
     yield from _check_values(lab, "stated", brief, campaigns=2, spreads=spreads, stated=stated)
-    # By chance the data may exclude the true time, and that campaign is far off. So this takes the
-    # median campaign, which is a quarter noisier than the mean.
-    spreads = {name: 1.25 * spread for name, spread in spreads.items()}
-    yield from _check_values(
-        lab, "not stated", brief, campaigns=5, spreads=spreads, average=np.median
-    )
+    yield from _check_values(lab, "not stated", brief, campaigns=4, spreads=spreads)
     slow = Scenario(_UNIT, marking=_UNIT, walk=Walk(400, marking_time=200))
     yield from _check_coverage(lab, "slow", slow, campaigns=12, at_least=0.9, stated=stated)
 
 
 LINGERING_TRUTH = Claim(
     id="lingering-truth",
-    statement="A marking error that lingers is taken out: on average if its time is stated, "
-    "and in the median campaign if not. "
+    statement="A marking error that lingers is taken out, whether its time is stated or not. "
     "Where it lasts half the run, the mean's 95% interval covers at least 90%.",
     domain="equal Gaussians; 5 s of 8,000 with an interpolated truth, and a stated 200 s of 400",
     tolerance="3% for values, and Monte Carlo noise for coverage",
