@@ -6,9 +6,9 @@ The oracle is the real error that each test draws before it adds the marking err
 import numpy as np
 import pytest
 
-from truthgap import Empirical, Gaussian, Mixture, StudentT, evaluate
+from truthgap import Empirical, Gaussian, Mixture, StudentT, evaluate, io
 from truthgap.evaluate import Errors
-from truthgap.model import Distribution, Part
+from truthgap.model import Distribution, Part, TruthError
 
 N = 10_000
 
@@ -128,6 +128,12 @@ def test_less_is_removed_from_an_error_across_the_long_axis(make):
     assert_recovers(random.normal((0, 1.5), 0.6, (N, 2)), noise, marking)
 
 
+def test_a_skewed_marking_is_removed_from_a_bias_towards_its_tail():
+    random = np.random.default_rng(8)
+    marking, noise = skewed(random, 1)
+    assert_recovers(random.normal(1, 0.5, (N, 1)), noise, marking)
+
+
 def test_a_sharp_peak_of_the_marking_leaves_no_trace_in_a_quantile():
     random = np.random.default_rng(4)
     marking, noise = whole_pixels(random, 1)
@@ -167,3 +173,16 @@ def test_the_papers_algorithm_gets_the_length_of_a_flat_marking():
     v = 2.5 * (np.sqrt(2) + np.arcsinh(1)) / 3
     expected = np.sqrt(found.validation["mean"].value ** 2 - v**2)
     assert found.paper["mean"].value == pytest.approx(expected, rel=0.002)
+
+
+def test_compare_takes_listed_vectors_from_a_truth_error_file(tmp_path):
+    random = np.random.default_rng(9)
+    marking, noise = skewed(random, 2)
+    io.write_truth_error(tmp_path / "truth.toml", TruthError(marking))
+    truth_error = io.read_truth_error(tmp_path / "truth.toml")
+    true = random.uniform(0, 100, (N, 2))
+    systems = {name: random.normal(true, sigma) for name, sigma in [("a", 0.8), ("b", 1.2)]}
+    found = evaluate.compare(true + noise, systems, truth_error=truth_error, statistics="mean")
+    means = [found.real.systems[name]["mean"].value for name in systems]
+    # The standard errors are about 1%, and the uncorrected means are over 35% too high.
+    assert means == pytest.approx(np.array([0.8, 1.2]) * np.sqrt(np.pi / 2), rel=0.04)
