@@ -14,17 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from truthgap._threads import serial_blas
-from truthgap.evaluate.correction import (
-    correct,
-    correction_in_words,
-    discount_warp_miss,
-    extend_interval,
-    real_values,
-)
+from truthgap.evaluate.correction import correct, real_values
 from truthgap.evaluate.difference import Difference, PairedRows, holm, unpaired_difference
 from truthgap.evaluate.errors import Errors, ErrorSource
-from truthgap.evaluate.landmarks import near_landmarks, recover_landmarks
-from truthgap.evaluate.lingering import resolve_time
+from truthgap.evaluate.real_error import correction_in_words, estimate_real_error
 from truthgap.evaluate.results import (
     CLEARLY_LESS_AVAILABLE,
     Comparison,
@@ -35,8 +28,7 @@ from truthgap.evaluate.results import (
 )
 from truthgap.evaluate.scoring import check_truth_fits, prepare
 from truthgap.evaluate.shift import resolve_shift, shift_in_words
-from truthgap.evaluate.summary import ErrorStatistics, Settings, observe, summarize
-from truthgap.evaluate.warp import remove_warp
+from truthgap.evaluate.summary import ErrorStatistics, Settings, extend_interval, observe, summarize
 from truthgap.inference import Sample, add_uncertainties
 from truthgap.io.files import AnyPath, naming
 from truthgap.model import (
@@ -359,26 +351,19 @@ def _correct_all(
 
     The last result has the sentences on what each system's data show of the marks and the shift.
     """
-    sources, observed = dict(sources), dict(observed)
-    as_fitted, corrected, likeliest_marks, steps = {}, {}, {}, []
-    for name, given in list(sources.items()):
-        source, on_landmarks = recover_landmarks(given, truth)
-        source = remove_warp(source, truth)
-        truths, on_time = resolve_time(source, resolve_shift([source], truth, settings))
-        sources[name], trusted_truths, on_rows = near_landmarks(source, truths)
-        if sources[name] is not source:
-            observed[name], paired = observe(sources[name], settings), {}
-        likeliest_marks[name] = trusted_truths[0]
-        as_fitted[name] = correct(sources[name], observed[name], trusted_truths, settings)
-        corrected[name] = discount_warp_miss(
-            as_fitted[name], sources[name], observed[name], trusted_truths[0], settings
-        )
-        assumed = shift_in_words(source, truth, settings)
-        steps += [f"{name}: {sentence}" for sentence in (*on_landmarks, *on_time, *on_rows)]
+    reals, steps = {}, []
+    for name, source in sources.items():
+        reals[name] = real = estimate_real_error(source, observed[name], truth, settings)
+        assumed = shift_in_words(real.log.unwarped, truth, settings)
+        steps += [f"{name}: {sentence}" for sentence in (*real.log.findings, *real.findings)]
         steps += [*assumed[:1], *(f"{name}: {sentence}" for sentence in assumed[1:])]
-    paired = paired or _pair_systems(sources)
-    likeliest, *others = resolve_shift(list(sources.values()), truth, settings)
+    corrected = {name: real.statistics for name, real in reals.items()}
+    used = {name: real.source for name, real in reals.items()}
+    if any(real.source is not real.log.unwarped for real in reals.values()):
+        paired = _pair_systems(used)  # Only the rows near landmarks are left.
+    likeliest, *others = resolve_shift(list(used.values()), truth, settings)
     if likeliest is truth:
+        as_fitted = {name: real.as_fitted for name, real in reals.items()}
         differences = _differences(as_fitted, paired, settings)
         if truth.warp:
             differences = _move_all(differences, corrected, {})
@@ -387,11 +372,10 @@ def _correct_all(
     # A shift of unknown direction is the same for all systems. So each difference is estimated in
     # one direction, and its interval is then moved to the value that it has in each of the others.
     in_likeliest, in_others = {}, {}
-    for name, source in sources.items():
-        own_truth = likeliest_marks[name]
-        centre, *ends = (replace(own_truth, map=each.map) for each in (likeliest, *others))
-        in_likeliest[name] = correct(source, observed[name], [centre], settings)
-        values = [real_values(source, observed[name], end, settings) for end in ends]
+    for name, real in reals.items():
+        centre, *ends = (replace(real.truth, map=each.map) for each in (likeliest, *others))
+        in_likeliest[name] = correct(real.source, real.observed, [centre], settings)
+        values = [real_values(real.source, real.observed, end, settings) for end in ends]
         in_others[name] = np.reshape(values, (len(others), len(settings.statistics)))
     differences = _differences(in_likeliest, paired, settings)
     return corrected, _move_all(differences, corrected, in_others), steps

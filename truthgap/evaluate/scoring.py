@@ -8,15 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from truthgap._threads import Progress, serial_blas
-from truthgap.evaluate.correction import (
-    correct,
-    correct_by_paper,
-    correction_in_words,
-    discount_warp_miss,
-)
 from truthgap.evaluate.errors import Errors, ErrorSource, number_labels
-from truthgap.evaluate.landmarks import near_landmarks, recover_landmarks
-from truthgap.evaluate.lingering import resolve_time
+from truthgap.evaluate.paper_answer import correct_by_paper
+from truthgap.evaluate.real_error import (
+    RealError,
+    correction_in_words,
+    estimate_real_error,
+    real_error_of_group,
+)
 from truthgap.evaluate.requirement import (
     MIN_AVAILABILITY,
     AvailabilityRequirement,
@@ -24,9 +23,8 @@ from truthgap.evaluate.requirement import (
     parse_requirements,
 )
 from truthgap.evaluate.results import Evaluation
-from truthgap.evaluate.shift import resolve_shift, shift_in_words
+from truthgap.evaluate.shift import shift_in_words
 from truthgap.evaluate.summary import Settings, observe, summarize
-from truthgap.evaluate.warp import remove_warp
 from truthgap.inference import Dependence, Sample
 from truthgap.inference.neighbours import SmoothedSample
 from truthgap.io.files import AnyPath
@@ -237,24 +235,22 @@ def positions(
     group_name = by if isinstance(by, str) else "group"
     rows_of_group = {} if group_of_row is None else _split(group_of_row, group_name)
 
-    source, on_landmarks = recover_landmarks(source, truth)
-    unwarped = remove_warp(source, truth)
-    truths = resolve_shift([unwarped], truth, settings) if truth.is_stated else []
-    timed_truths, on_time = resolve_time(unwarped, truths)
-    result = _score(source, unwarped, timed_truths, settings)
-    on_marks = [*on_landmarks, *on_time, *result.steps]
+    observed, real = observe(source, settings), None
+    if truth.is_stated:
+        real = estimate_real_error(source, observed, truth, settings)
+        source = real.log.source
+    result = _score(source, observed, real, settings)
     by_label = source.rows.label_availability if isinstance(source.rows, Pairs) else {}
     availabilities = {} if by is None else by_label.get(by if isinstance(by, str) else "by", {})
     groups = {}
     for label, rows in rows_of_group.items():
-        availability = availabilities.get(label)
         group = source.take(rows)
-        group_unwarped = unwarped.take(rows) if truth.warp else group
-        scored = _score(group, group_unwarped, timed_truths, settings)
-        groups[label] = replace(scored, availability=availability)
+        seen = observe(group, settings)
+        of_group = real_error_of_group(real.log, rows, group, seen, settings) if real else None
+        scored = _score(group, seen, of_group, settings)
+        groups[label] = replace(scored, availability=availabilities.get(label))
         if progress:
             progress(len(groups), len(rows_of_group))
-    findings = [*on_marks, *_smoothing_in_words(result)]
     return replace(
         _with_account(result, source),
         requirements=_judge(requirements, result, source.availability),
@@ -263,7 +259,7 @@ def positions(
         silent_groups=tuple(
             label for label, share in availabilities.items() if not share and label not in groups
         ),
-        steps=tuple(_steps(source, unwarped, truth, truths, findings, settings)),
+        steps=tuple(_steps(source, truth, real, settings)),
     )
 
 
@@ -419,25 +415,20 @@ def _floor_hit_rate(source: ErrorSource, observed: Sample) -> Estimate | None:
 
 
 def _score(
-    source: ErrorSource, unwarped: ErrorSource, truths: Sequence[TruthError], settings: Settings
+    source: ErrorSource, observed: Sample, real: RealError | None, settings: Settings
 ) -> Evaluation:
     """Score one set of rows: the whole log, or a group."""
-    errors, observed = source.errors, observe(source, settings)
-    validation = summarize(observed, settings).estimates
-    real, trusted = None, near_landmarks(unwarped, truths)
-    if truths:
-        seen = observed if trusted.source is unwarped else observe(trusted.source, settings)
-        real = correct(trusted.source, seen, trusted.truths, settings)
-        real = discount_warp_miss(real, trusted.source, seen, trusted.truths[0], settings)
+    errors, validation = source.errors, summarize(observed, settings).estimates
+    truth = real.log.candidates[0] if real else None
     paper = {
-        each.name: correct_by_paper(source, truths[0], each, validation[each.name])
+        each.name: correct_by_paper(source, truth, each, validation[each.name])
         for each in settings.statistics
-        if truths
+        if truth
     }
     components = (replace(observed, values=axis, minimum=-np.inf) for axis in errors.vectors.T)
     return Evaluation(
         validation=validation,
-        real=real.estimates if real else None,
+        real=real.statistics.estimates if real else None,
         paper=ByStatistic(paper) if paper else None,
         n_pairs=len(errors),
         effective_n=observed.dependence.n_eff if observed.dependence else None,
@@ -447,11 +438,11 @@ def _score(
         unit=errors.unit,
         confidence=settings.confidence,
         quantile_method=settings.quantile_method,
-        truth_error=truths[0] if truths else None,
-        steps=trusted.steps,
+        truth_error=truth,
+        steps=real.findings if real else (),
         _source=source,
         _observed=observed,
-        _real=real.sample if real else None,
+        _real=real.statistics.sample if real else None,
     )
 
 
@@ -464,32 +455,23 @@ def _split(labels: NDArray[Any], name: str) -> dict[str, IntArray]:
     return {str(labels[rows[0]]): rows for rows in sorted(groups, key=lambda rows: rows[0])}
 
 
-def _smoothing_in_words(result: Evaluation) -> list[str]:
-    if not isinstance(result.samples.get("real"), SmoothedSample):
-        return []
-    return ["The real error changes smoothly, so each row's neighbours helped to correct it."]
-
-
 def _steps(
-    source: ErrorSource,
-    unwarped: ErrorSource,
-    truth: TruthError,
-    truths: Sequence[TruthError],
-    findings: Sequence[str],
-    settings: Settings,
+    source: ErrorSource, truth: TruthError, real: RealError | None, settings: Settings
 ) -> Iterator[str]:
-    """Say what was done. `findings` are the sentences on what the data show of the errors."""
+    """Say what was done."""
     if isinstance(source.rows, Pairs):
         yield from source.rows.steps
         yield source.alignment().sentence
     if source.penalties is not None:
         yield f"Added {source.floor_penalty:g} to an error for each floor that it misses by."
-    if truths:
-        yield from correction_in_words(source, truths[0])
-        yield from findings
+    if real:
+        yield from correction_in_words(source, real.log.truth)
+        yield from (*real.log.findings, *real.findings)
+        if isinstance(real.statistics.sample, SmoothedSample):
+            yield "The real error changes smoothly, so each row's neighbours helped to correct it."
         if assumed_unit := truth.unit_in_words(source.errors.unit):
             yield assumed_unit
-        yield from shift_in_words(unwarped, truth, settings)
+        yield from shift_in_words(real.log.unwarped, truth, settings)
     method = settings.quantile_method
     definition = "the Hazen" if method == "hazen" else f"NumPy's {method}"
     yield f"Quantiles follow {definition} definition."

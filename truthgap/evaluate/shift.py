@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from truthgap.analytic.directions import directions_within
-from truthgap.evaluate.correction import separate_noise
 from truthgap.evaluate.errors import ErrorSource
+from truthgap.evaluate.marking_noise import separate_noise
 from truthgap.evaluate.summary import Settings, find_dependence
 from truthgap.inference.draws import lengths
 from truthgap.model import FloatArray, InputError, TruthError

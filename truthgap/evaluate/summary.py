@@ -1,7 +1,7 @@
 """From error vectors to statistics of their lengths, with intervals."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -84,3 +84,8 @@ def summarize(sample: Sample, settings: Settings) -> ErrorStatistics:
     """Estimate each statistic of a sample."""
     estimates = {each.name: sample.estimate(each) for each in settings.statistics}
     return ErrorStatistics(ByStatistic(estimates), sample)
+
+
+def extend_interval(estimate: Estimate, low: float, high: float) -> Estimate:
+    """Return the estimate with an interval that also holds `low` to `high`."""
+    return replace(estimate, low=min(estimate.low, low), high=max(estimate.high, high), se=None)
