@@ -38,6 +38,9 @@ _CHANCE_AGAINST_TIME = 0.005
 _CHANCE_AGAINST_LIKELIEST = 1e-5
 # The mean error alone speaks against a constant error, so that one test gets a usual level.
 _CHANCE_AGAINST_OFFSET = 0.025
+# The errors may hold a smooth drift of the stated size if their slow waves have this share of its
+# power. It counts if its time is this many times shorter than the roughness implies.
+_MIN_POWER_OF_DRIFT, _MUCH_BRIEFER = 0.5, 2
 # The ratio between the correlation times that are tried.
 _TIME_STEP = 1.5
 # This many second differences give the roughness to about 5%.
@@ -74,14 +77,17 @@ def lingering(source: ErrorSource, marking_time: float) -> Lingering:
     n_marks = (1 - in_offset) ** 2 / spread if spread > 0 else 1.0
     n_marks = min(max(n_marks, 1.0), errors.n_marks)
 
+    # Rows share an offset only as far as the more precise ones have it: their harmonic mean sigma.
+    sigmas = np.sqrt(variances)
+    shared_variance = float(np.mean(1 / sigmas)) ** -2 if sigmas.all() else 0.0
+    in_common = variances if marks.sigma is None else np.minimum(variances, shared_variance)
     if source.align == "none":
-        offset_variance = in_offset * float(np.sqrt(variances).mean()) ** 2
-        row_scales = np.sqrt(variances * max(1 - in_offset, 0))
-        return Lingering(row_scales, n_marks, offset_variance, in_offset)
+        row_scales = np.sqrt(variances - min(in_offset, 1) * in_common)
+        return Lingering(row_scales, n_marks, in_offset * shared_variance, in_offset)
     if marking_time not in source.aligned_shares:
         source.aligned_shares[marking_time] = _share_aligned_away(source, marking_time)
-    left = max(1 - source.aligned_shares[marking_time], 0)
-    return Lingering(np.sqrt(variances * left), n_marks, 0.0, 0.0)
+    aligned_away = min(source.aligned_shares[marking_time], 1)
+    return Lingering(np.sqrt(variances - aligned_away * in_common), n_marks, 0.0, 0.0)
 
 
 def restate_offset(
@@ -186,18 +192,39 @@ def plausible_times(source: ErrorSource, truth: TruthError) -> list[float]:
         smooth_enough = times[min(shortest, len(times) - 1) :]
         return [t for t in smooth_enough if _has_slow_power(spectrum, t / step, first, df_of_mark)]
 
-    if not (allowed := with_slow_power(first_wave)):
-        if spectrum.mean() < _MAX_SHARE_OF_ROUGHNESS:
-            return []  # The size is overstated, which the correction reports.
-        # The mean error is small by chance, so only the waves can tell.
-        allowed = with_slow_power(max(first_wave, 1)) or times[-1:]
     as_rough = times[min(first_that_allows(noise.power), len(times) - 1)]
-    likeliest = as_rough
-    if not _has_slow_power(
-        spectrum, as_rough / step, max(first_wave, 1), df_of_mark, _CHANCE_AGAINST_LIKELIEST
-    ):
-        likeliest = next((time for time in allowed if time >= as_rough), allowed[-1])
-    return list(dict.fromkeys([likeliest, allowed[0], allowed[-1]]))
+    allowed = with_slow_power(first_wave)
+    if not allowed and spectrum.mean() < _MAX_SHARE_OF_ROUGHNESS:
+        return []  # The size is overstated, which the correction reports.
+    # A drift without any roughness, as an inertial system has, may be briefer than all of those.
+    steps = _steps_of_smooth_drift(spectrum)
+    as_smooth = [steps * step] if steps and steps * step < as_rough / _MUCH_BRIEFER else []
+    strict = df_of_mark, _CHANCE_AGAINST_LIKELIEST
+    if as_smooth and as_rough not in allowed:
+        likeliest = as_smooth[0]
+    elif _has_slow_power(spectrum, as_rough / step, max(first_wave, 1), *strict):
+        likeliest = as_rough
+    else:
+        likeliest = None
+    # If the mean error is small by chance, only the waves can tell.
+    allowed = allowed or ([] if as_smooth else with_slow_power(max(first_wave, 1)) or times[-1:])
+    likeliest = likeliest or next((time for time in allowed if time >= as_rough), allowed[-1])
+    span = [likeliest, *as_smooth, *allowed]
+    return list(dict.fromkeys([likeliest, min(span), max(span)]))
+
+
+def _steps_of_smooth_drift(spectrum: FloatArray) -> float | None:
+    """Return the shortest correlation time of a drift of unit power that fits under this spectrum.
+
+    The time is in steps. Such a drift has half its power in waves faster than one radian for each
+    correlation time. The fastest half of the waves show the white noise, which is no part of it.
+    """
+    n = len(spectrum)
+    in_faster_waves = (spectrum[n // 2 : 0 : -1] - spectrum[n // 2 :].mean()).cumsum() / n
+    if not len(in_faster_waves) or in_faster_waves[-1] < _MIN_POWER_OF_DRIFT:
+        return None
+    wave = n // 2 - int(np.argmax(in_faster_waves >= min(in_faster_waves[-1], 1) / 2))
+    return n / (math.pi * wave)
 
 
 def _times_in_words(source: ErrorSource, times: Sequence[float]) -> str:
@@ -206,10 +233,10 @@ def _times_in_words(source: ErrorSource, times: Sequence[float]) -> str:
         f"{float(f'{time:.2g}'):g} s" if time < run else "the whole run"
         for time in (times[0], min(times), max(times))
     )
+    span = f"; the intervals span {shortest} to {longest}" if shortest != longest else ""
     return (
         "The data are too smooth for independent marks of that size, so their error is taken to "
-        f"linger for {likeliest}; the intervals span {shortest} to {longest}. State the time with "
-        "--marking-time if you know it."
+        f"linger for {likeliest}{span}. State the time with --marking-time if you know it."
     )
 
 
