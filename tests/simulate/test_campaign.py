@@ -21,7 +21,7 @@ from truthgap import (
     io,
     simulate,
 )
-from truthgap.simulate.campaigns import validation_errors
+from truthgap.simulate.repetitions import validation_errors
 
 PERFECT = Gaussian(0)
 Z = 4.5  # standard errors allowed

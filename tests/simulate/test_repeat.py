@@ -3,7 +3,7 @@ import pytest
 
 from truthgap import Gaussian, Scenario, simulate
 from truthgap.model import Statistic
-from truthgap.simulate.campaigns import SamplingDesign, repeat
+from truthgap.simulate.repetitions import SamplingDesign, repeat
 
 SCENARIO = Scenario(Gaussian((2, 1), bias=(1, 0)), marking=Gaussian(0.5))
 STATISTICS = Statistic.parse_all("mean,median,p95")

@@ -422,7 +422,8 @@ def _differences(
         found[names] = {}
         for k, statistic in enumerate(settings.statistics):
             name = statistic.name
-            if not (a.sample and b.sample and a.alternatives.shape == b.alternatives.shape):
+            alike = a.is_paired and b.is_paired and a.alternatives.shape == b.alternatives.shape
+            if not (a.sample and b.sample and alike):
                 unpaired = unpaired_difference(a.estimates[name], b.estimates[name])
                 found[names][name] = Difference(unpaired)
                 continue

@@ -14,6 +14,7 @@ from truthgap.evaluate.errors import ErrorSource
 from truthgap.evaluate.landmarks import near_landmarks, recover_landmarks
 from truthgap.evaluate.lingering import resolve_time
 from truthgap.evaluate.marking_noise import separate_noise
+from truthgap.evaluate.row_sigmas import align_on_precise_rows, allow_for_hidden_rows
 from truthgap.evaluate.shift import resolve_shift
 from truthgap.evaluate.summary import ErrorStatistics, Settings, extend_interval, observe
 from truthgap.evaluate.warp import remove_likely_miss, remove_warp
@@ -41,7 +42,7 @@ class WholeLog(NamedTuple):
     """What a whole log settles about its truth, for each of its groups too."""
 
     source: ErrorSource  # with the reference's landmarks as its marks, if it has any
-    unwarped: ErrorSource  # the same without the map's warp
+    unwarped: ErrorSource  # the same without the map's warp, and aligned on the precise rows
     truth: TruthError  # as it was stated, with the likeliest direction of a shift
     candidates: Sequence[TruthError]  # all that the intervals must cover, the likeliest first
     findings: tuple[str, ...]  # sentences on what the data show of the marks
@@ -84,13 +85,23 @@ def estimate_real_error(
     """
     # 1. A reference that came interpolated has only its corners as marks.
     source, on_landmarks = recover_landmarks(source, truth)
-    # 2. The map's warp comes out of the reference.
-    unwarped = remove_warp(source, truth)
+    # 2. The map's warp comes out of the reference, and its worst rows out of any alignment.
+    realigned = align_on_precise_rows(source)
+    unwarped = remove_warp(realigned, truth)
+    on_alignment = []
+    if realigned.whole and realigned is not source:
+        observed = observe(realigned, settings)
+        on_alignment.append(
+            f"For the real error, the alignment is fitted to the {len(realigned.whole):,} pairs "
+            "whose truth is precise."
+        )
     # 3. A shift of unknown direction becomes the shift vectors that must be tried.
     shifted = resolve_shift([unwarped], truth, settings)
     # 4. Each of those gets the correlation times that the data allow its marks.
     candidates, on_time = resolve_time(unwarped, shifted)
-    log = WholeLog(source, unwarped, shifted[0], candidates, (*on_landmarks, *on_time))
+    log = WholeLog(
+        source, unwarped, shifted[0], candidates, (*on_landmarks, *on_alignment, *on_time)
+    )
     return _correct_rows(unwarped, observed, log, settings)
 
 
@@ -102,8 +113,9 @@ def _correct_rows(
     source, truths, findings = near_landmarks(unwarped, log.candidates)
     if source is not unwarped:
         observed = observe(source, settings)
-    # 6. The map error is undone, and the marking error is deconvolved.
+    # 6. The map error is undone, and the marking error is deconvolved as far as it lets through.
     as_fitted = correct(source, observed, truths, settings)
+    as_fitted = allow_for_hidden_rows(as_fitted, source, truths[0], settings)
     # 7. What the fitted warp is expected to miss comes out of the values.
     statistics = _discount_warp_miss(as_fitted, source, observed, truths[0], settings)
     return RealError(statistics, as_fitted, source, observed, truths[0], findings, log)
@@ -113,8 +125,10 @@ def real_error_of_group(
     log: WholeLog, rows: IntArray, group: ErrorSource, observed: Sample, settings: Settings
 ) -> RealError:
     """Estimate the real error of `group`, which is these `rows` of the log's source."""
-    unwarped = log.unwarped.take(rows) if log.truth.warp else group
-    return _correct_rows(unwarped, observed, log, settings)
+    if log.unwarped is not log.source:
+        group = log.unwarped.take(rows)
+        observed = observe(group, settings)
+    return _correct_rows(group, observed, log, settings)
 
 
 def correction_in_words(source: ErrorSource, truth: TruthError) -> list[str]:

@@ -329,6 +329,14 @@ def check_truth_fits(source: ErrorSource, truth: TruthError) -> None:
     if truth.per_row and source.errors.sigma is None:
         raise InputError("this truth error is for rows that have a sigma each; give marking_sigma")
     map, pairs = truth.map, source.rows
+    is_calibrated = bool(map and map.distorts) and truth.map_covariance is not None
+    needs_places = truth.warp or (is_calibrated and source.align == "none")
+    if needs_places and isinstance(pairs, Pairs) and pairs.from_degrees:
+        raise InputError(
+            "this map error was measured in local coordinates and differs from place to place, but "
+            "the tracks are in degrees, so it is not known where they lie on that map. Give them "
+            "in the control points' coordinates"
+        )
     if not (map and map.distorts and isinstance(pairs, Pairs)) or map.origin_is_stated:
         return
     if source.align != "none":

@@ -58,11 +58,15 @@ class ErrorStatistics:
         What they were estimated from. None if the real error is not identifiable.
     alternatives : array of shape (uncertainties, 2, statistics)
         Their values at both ends of each uncertainty about the truth's error.
+    is_paired : bool
+        Whether the sample and the alternatives explain the intervals, so that two systems can be
+        compared row by row. Otherwise they are compared by their intervals alone.
     """
 
     estimates: ByStatistic[Estimate]
     sample: Sample | None
     alternatives: FloatArray = field(default_factory=lambda: np.empty((0, 2, 0)))
+    is_paired: bool = True
 
 
 def observe(source: ErrorSource, settings: Settings) -> Sample:

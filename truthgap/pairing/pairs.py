@@ -41,6 +41,8 @@ class Pairs:
         The unit of the positions, if either file states one.
     frame_is_stated : bool
         Whether the caller has said that the axes are right as they are.
+    from_degrees : bool
+        Whether the positions were latitudes and longitudes, and so have an origin of their own.
     time : array of shape (n,), or None
         Each pair's time in seconds.
     key : array of shape (n,), or None
@@ -86,6 +88,7 @@ class Pairs:
     sites: FloatArray
     unit: str | None = None
     frame_is_stated: bool = False
+    from_degrees: bool = False
     time: FloatArray | None = None
     key: NDArray[np.str_] | None = None
     marking_scale: FloatArray | None = None

@@ -193,6 +193,7 @@ def pair(
         sites=marked,
         unit=in_frame.unit,
         frame_is_stated=frame == "local",
+        from_degrees=truth.track.geographic,
         time=_pair_times(matched),
         key=_pair_keys(matched, keys),
         marking_scale=marking_scale,

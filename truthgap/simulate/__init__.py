@@ -11,9 +11,9 @@ samples. `logs` makes the whole logs of a walk from such series, on the geometry
 `intrinsics` holds a few machine operations that the kernels use.
 """
 
-from truthgap.simulate.campaigns import series
-from truthgap.simulate.logs import Campaign, CampaignSummary, campaign
+from truthgap.simulate.campaigns import Campaign, CampaignSummary, campaign
 from truthgap.simulate.monte_carlo import DEFAULT_TRIALS, Draws, Summary, draw, run
+from truthgap.simulate.repetitions import series
 
 __all__ = [
     "DEFAULT_TRIALS",

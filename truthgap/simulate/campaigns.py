@@ -1,294 +1,256 @@
-"""Errors as a measurement campaign sees them: in samples of limited size, with dependent rows.
+"""`campaign`: the two logs that a scenario's walk would leave, and the true positions behind them.
 
-`series` draws autocorrelated logs of one error model, and `series_at` one at uneven times.
-`validation_errors` adds a truth's error to them, for `plan`. `repeat` runs one small experiment on
-a whole scenario many times, to show how its statistics scatter.
+Every error is a process in continuous time, which is read at the rows of both logs. Each source of
+randomness has its own seed, so that switching one on leaves the others as they were.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
-from truthgap._threads import in_order
 from truthgap.model import (
-    Distribution,
+    DEFAULT_STATISTICS,
+    ByStatistic,
+    Drift,
     FloatArray,
     Gaussian,
     InputError,
+    Mixture,
+    Result,
     Scenario,
     Statistic,
+    Table,
+    Track,
+    Walk,
     checks,
 )
-from truthgap.simulate.monte_carlo import MAX_DRAWS
-from truthgap.simulate.rng import BLOCK
-from truthgap.simulate.sampler import INDEPENDENT, Sampler, fill_norms, fill_vectors, new_block
+from truthgap.model.scenario import check_scenario
+from truthgap.simulate.paths import draw_warp, follow_path, turn_lever_arm
+from truthgap.simulate.repetitions import series_at
 
-# This bounds the memory of `repeat`. It also sets which trials each repetition gets, so another
-# value would give other random numbers for the same seed.
-_TRIALS_PER_BATCH = 2**17
-_ROWS_PER_BATCH = 100_000  # likewise, for `validation_errors`
+_MAX_SYSTEM = 2**32 - 1  # A system's number is one word of its seed.
 
 
-def series(
-    model: Distribution,
-    *,
-    rows: int,
-    autocorrelation: float = 0.0,
-    runs: int | None = None,
-    seed: int = 0,
-) -> FloatArray:
-    """Draw a series of error vectors in which each row resembles the one before.
+class _Source(IntEnum):
+    """The sources of randomness. Another number would give other logs for the same seed."""
 
-    Every row has exactly the model's distribution. The normal noise behind the rows is a
-    stationary AR(1) process, so a Gaussian model's rows are too. A Student t stretches that noise,
-    and its large errors come in bursts. A mixture keeps its component, and an empirical model its
-    vector, from one row to the next with probability `autocorrelation`.
+    PATH = 0
+    WAYPOINTS = 1
+    REAL = 2
+    MARKING = 3
+    REAL_DRIFT = 4
+    MARKING_DRIFT = 5
+    SIGMA = 6
+    WARP = 7
+    OUTAGE = 8
+    BLUNDER_ROWS = 9
+    BLUNDER = 10
+    SYSTEM = 11
 
-    Parameters
-    ----------
-    model : Distribution
-        The error model: `Gaussian`, `StudentT`, `Mixture` or `Empirical`.
-    rows : int
-        The length of a series.
-    autocorrelation : float, default 0
-        The correlation of the noise in neighbouring rows, from 0 to below 1. The errors' own is
-        the same for a Gaussian or an empirical model, and lower for a Student t or a mixture.
-    runs : int, optional
-        The number of independent series. One call for many short series is faster than a call
-        for each. There can be up to 1e8 rows in all.
-    seed : int, default 0
-        From 0 to 2**64 - 1. Two models share their random numbers under one seed, so give
-        independent errors different seeds.
-
-    Returns
-    -------
-    array of shape (rows, dim), or (runs, rows, dim) if `runs` is given
-        The error vectors.
-
-    Examples
-    --------
-    >>> from truthgap import Gaussian, simulate
-    >>> x = simulate.series(Gaussian(2), rows=100_000, autocorrelation=0.8)[:, 0]
-    >>> print(f"{x.std():.1f} {np.corrcoef(x[1:], x[:-1])[0, 1]:.1f}")
-    2.0 0.8
-    >>> simulate.series(Gaussian(2), rows=50, runs=1000).shape
-    (1000, 50, 2)
-    """
-    if not isinstance(model, Distribution):
-        raise InputError(f"model must be something like Gaussian(sigma=2), not {model!r}")
-    rows = checks.integer("rows", rows, 1, MAX_DRAWS)
-    count = 1 if runs is None else checks.integer("runs", runs, 1, MAX_DRAWS // rows)
-    autocorrelation = checks.number("autocorrelation", autocorrelation, 0, 1)
-    if autocorrelation == 1:
-        raise InputError("autocorrelation must be below 1, or every row would be the same")
-    sampler = Sampler.of(Scenario(model), seed)
-    real, _, _ = _draw_runs(sampler, 0, count, rows, autocorrelation)
-    # A copy, so that the memory of the other errors is freed.
-    return np.array(real[0] if runs is None else real)
+    def seed(self, seed: int, index: int = 0) -> int:
+        """Return the seed of this source, or of its member `index`, in the campaign of `seed`."""
+        sequence = np.random.SeedSequence(seed, spawn_key=(int(self), index))
+        return int(sequence.generate_state(1, np.uint64)[0])
 
 
-def series_at(
-    model: Distribution, times: FloatArray, correlation_time: float, seed: int
-) -> FloatArray:
-    """Return a `series` at increasing times, with the autocorrelation `exp(-t / time)` over t."""
-    correlations = INDEPENDENT
-    if correlation_time:
-        with np.errstate(over="ignore"):  # A time that is too short to divide by gives 0 too.
-            correlations = np.exp(-np.diff(times, prepend=-np.inf) / correlation_time)
-    vectors = np.empty((4, len(times), model.dim))
-    sampler = Sampler.of(Scenario(model), seed)
-    fill_vectors(sampler, 0, new_block(), vectors, 0, len(times), correlations)
-    return np.array(vectors[0])  # A copy, so that the memory of the other errors is freed.
-
-
-def validation_errors(
-    systems: Sequence[Distribution],
-    *,
-    marking: Distribution | None,
-    shift: FloatArray,
-    rows: int,
-    runs: int,
-    autocorrelation: float,
-    seed: int,
-) -> Iterator[tuple[FloatArray, ...]]:
-    """Yield each of many campaigns' validation errors, by system. All meet the same marks.
-
-    They are distributed as the reference less the estimate of a `campaign` with independent marks
-    on a shifted map. Without a path, and many at a time, they are far quicker to draw.
-    """
-    seeds = np.random.default_rng([seed, rows, runs])
-
-    def draw(model: Distribution, count: int, autocorrelation: float) -> FloatArray:
-        seed = int(seeds.integers(2**63))
-        return series(model, rows=rows, autocorrelation=autocorrelation, runs=count, seed=seed)
-
-    batch = max(_ROWS_PER_BATCH // rows, 1)
-    for done in range(0, runs, batch):
-        count = min(batch, runs - done)
-        truth = shift + draw(marking, count, 0.0) if marking else shift
-        logs = [truth + draw(system, count, autocorrelation) for system in systems]
-        yield from zip(*logs, strict=True)
-
-
-@dataclass(frozen=True)
-class SamplingDesign:
-    """How the rows of one experiment depend on each other. By default they do not.
-
-    Parameters
-    ----------
-    autocorrelation : float, default 0
-        The AR(1) coefficient, from row to row, of the real error's part that is not the point's.
-    visits : int, default 1
-        The consecutive rows at each point. A point is marked once, so they share its marking and
-        map errors.
-    between : float, default 0
-        The share of the real error's variance that belongs to the point, and is the same at every
-        visit.
-    """
-
-    autocorrelation: float = 0.0
-    visits: int = 1
-    between: float = 0.0
-
-    def __post_init__(self) -> None:
-        vars(self).update(
-            autocorrelation=checks.number("autocorrelation", self.autocorrelation, 0, 0.9999),
-            visits=checks.integer("visits", self.visits, 1, 10**6),
-            between=checks.number("between", self.between, 0, 1),
-        )
-
-    def check(self, scenario: Scenario) -> None:
-        """Refuse dependent real errors unless they are Gaussian and independent of the marking.
-
-        Only then is a weighted sum of real errors sure to keep the scenario's distribution.
-        """
-        dependent = self.autocorrelation or self.between
-        if dependent and (scenario.marking_correlation or not isinstance(scenario.real, Gaussian)):
-            raise InputError(
-                "autocorrelation and between need a Gaussian real error, independent of the marking"
-            )
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Some repetitions of an experiment.
+@dataclass(frozen=True, repr=False)
+class CampaignSummary(Result):
+    """The size of a simulated campaign, and the real error that its system made.
 
     Attributes
     ----------
-    values : array indexed by [statistic, repetition]
-        The statistics of the validation error.
-    vectors : array indexed by [repetition, row, axis], or None
-        The validation errors themselves. They may be None unless they were asked for.
-    map : array like `vectors`, or None
-        The part of them that is map error.
-    visits : int
-        The number of consecutive rows at each point.
+    rows : dict of str to int
+        The rows of the `reference` and of the `estimate`.
+    real : mapping of statistic to float
+        The statistics of this one campaign's real errors, over all axes.
     """
 
-    values: FloatArray
-    vectors: FloatArray | None = None
-    map: FloatArray | None = None
-    visits: int = 1
+    rows: dict[str, int]
+    real: ByStatistic[float]
+
+    def tables(self) -> list[Table]:
+        """Return one table, with the real error's statistics."""
+        title = "A campaign of {reference:,} reference rows and {estimate:,} estimates"
+        return [Table(title.format(**self.rows), ("statistic", "real"), list(self.real.items()))]
 
 
-def repeat(
-    scenario: Scenario,
-    statistics: Sequence[Statistic],
-    *,
-    points: int,
-    repetitions: int,
-    design: SamplingDesign | None = None,
-    vectors: bool = False,
-    seed: int = 0,
-    threads: int = 1,
-) -> Iterator[Batch]:
-    """Repeat a small experiment, a batch of repetitions at a time so that memory stays flat.
+@dataclass(frozen=True, repr=False, eq=False)
+class Campaign(Result):
+    """The logs of one simulated campaign, which `evaluate.positions` takes as they are.
+
+    Attributes
+    ----------
+    reference : Track
+        The ground truth as it was logged, on its own clock. It has a `sigma` for each row if the
+        walk has a `sigma_spread`.
+    estimate : Track
+        The system's positions, without the rows that an outage took.
+    true : Track
+        Where the system really was, row for row with `estimate`.
+    """
+
+    reference: Track
+    estimate: Track
+    true: Track
+
+    def summary(
+        self, statistics: str | Iterable[str | Statistic] = DEFAULT_STATISTICS
+    ) -> CampaignSummary:
+        """Return the numbers of rows, and these statistics of the real errors."""
+        lengths = np.sort(np.linalg.norm(self.true.positions - self.estimate.positions, axis=1))
+        wanted = Statistic.parse_all(statistics)
+        return CampaignSummary(
+            rows={"reference": len(self.reference.positions), "estimate": len(lengths)},
+            real=ByStatistic({each.name: float(each.of_sorted(lengths)) for each in wanted}),
+        )
+
+    def tables(self) -> list[Table]:
+        """Return the table of the default `summary`."""
+        return self.summary().tables()
+
+
+def campaign(scenario: Scenario, *, seed: int = 0, system: int = 0) -> Campaign:
+    """Simulate the logs of a ground truth and of a system along a scenario's walk.
 
     Parameters
     ----------
     scenario : Scenario
-        The system's real error, and the errors of the ground truth.
-    statistics : sequence of Statistic
-        What to compute from each repetition's validation errors.
-    points : int
-        The number of marked points in one experiment.
-    repetitions : int
-        The number of experiments.
-    design : SamplingDesign, optional
-        How an experiment's rows depend on each other.
-    vectors : bool, default False
-        Whether the batches must hold the error vectors too.
+        The errors, with a `Walk`.
     seed : int, default 0
-        From 0 to 2**64 - 1.
-    threads : int, default 1
-        The number of threads. It changes only the speed.
+        From 0 to 2**64 - 1. Each seed gives another path, other errors and another warp.
+    system : int, default 0
+        Each number gives another system of the same kind, with its own errors and outages, on the
+        same path and against the same reference. `marking_correlation` holds for system 0 alone.
 
     Returns
     -------
-    iterator of Batch
-        The repetitions, in order.
+    Campaign
+        The tracks `reference`, `estimate` and `true`.
+
+    Examples
+    --------
+    >>> from truthgap import Gaussian, Scenario, Walk, evaluate, simulate
+    >>> scenario = Scenario(Gaussian(4), marking=Gaussian(3), walk=Walk(20_000))
+    >>> logs = simulate.campaign(scenario, seed=1)
+    >>> seen = evaluate.positions(logs.reference, logs.estimate, statistics="rms")
+    >>> print(f"{seen.validation['rms'].value:.0f} {logs.summary('rms').real['rms']:.0f}")
+    7 6
     """
-    design = design or SamplingDesign()
-    design.check(scenario)
-    sampler = Sampler.of(scenario, seed)
-    rows = points * design.visits
-    # One more trial for each point gives the part of its real error that all visits share.
-    extra = points if design.between else 0
-    per_batch = max(_TRIALS_PER_BATCH // (rows + extra), 1)
-    stride = math.ceil(per_batch * (rows + extra) / BLOCK) * BLOCK
-
-    def draw_batch(index: int) -> Batch:
-        start, count = index * stride, min(per_batch, repetitions - index * per_batch)
-        if design == SamplingDesign() and not vectors:  # The lengths alone are quicker to draw.
-            real, lengths = np.empty((2, count * rows))
-            fill_norms(sampler, start, new_block(), real, lengths)
-            return Batch(_compute_statistics(statistics, lengths.reshape(count, rows)))
-
-        real, marking, map_error = _draw_runs(
-            sampler, start, count, rows, design.autocorrelation, extra
+    check_scenario(scenario)
+    seed, walk = checks.seed(seed), scenario.walk
+    if walk is None:
+        raise InputError(
+            "a campaign needs a scenario with a walk: Scenario(..., walk=Walk(duration=600)), "
+            "or in a file a [walk] table with a duration"
         )
-        if design.between:
-            real = _add_point_errors(real[:, :rows], real[:, rows:], design, scenario.real)
-        marking = marking[:, :points].repeat(design.visits, axis=1)
-        map_error = map_error[:, :points].repeat(design.visits, axis=1)
-        errors = real + marking + map_error
-        values = _compute_statistics(statistics, np.linalg.norm(errors, axis=-1))
-        return Batch(values, errors, map_error, design.visits)
+    system = checks.integer("system", system, 0, _MAX_SYSTEM)
+    system_seed = _Source.SYSTEM.seed(seed, system) if system else seed
+    reference_times, estimate_times = _schedule_rows(walk, seed)
+    times = np.union1d(reference_times, estimate_times)
+    true = follow_path(scenario, walk, times, _Source.PATH.seed(seed))
 
-    batches = range(math.ceil(repetitions / per_batch))
-    return in_order(draw_batch, batches, min(threads, len(batches)))
+    real_scale, marking_scale = _draw_scales(walk, times, seed)
+    real = series_at(scenario.real, times, walk.real_time, _Source.REAL.seed(system_seed))
+    real = real_scale * real + _draw_blunders(walk, times, system_seed)
+    real += _sum_drifts(walk.real_drift, times, _Source.REAL_DRIFT, system_seed)
+    marking = marking_scale * _draw_marking(scenario, walk, times, seed)
+    marking += _sum_drifts(walk.marking_drift, times, _Source.MARKING_DRIFT, seed)
+    marks = _place_on_map(scenario, walk, true, seed) + marking
 
-
-def _draw_runs(
-    sampler: Sampler, start: int, runs: int, rows: int, autocorrelation: float, extra: int = 0
-) -> FloatArray:
-    """Return the real, marking and map errors from trial `start`, by [source, run, row, axis].
-
-    Each run has `rows` rows whose real error is autocorrelated, then `extra` independent ones.
-    """
-    correlations = INDEPENDENT
-    if autocorrelation:
-        correlations = np.zeros(rows + extra)
-        correlations[1:rows] = autocorrelation
-    trials = runs * (rows + extra)
-    vectors = np.empty((4, trials, sampler.dim))
-    fill_vectors(sampler, start, new_block(), vectors, 0, trials, correlations)
-    return vectors[:3].reshape(3, runs, rows + extra, sampler.dim)
+    marked = np.searchsorted(times, reference_times)
+    answered = np.searchsorted(times, _drop_outages(walk, estimate_times, system_seed))
+    sigma = None
+    if walk.sigma_spread and isinstance(scenario.marking, Gaussian):
+        sigma = scenario.marking.sigma[0] * marking_scale[marked, 0]
+    return Campaign(
+        reference=_make_track("reference", marks[marked], times[marked] + walk.time_offset, sigma),
+        estimate=_make_track("estimate", (true - real)[answered], times[answered]),
+        true=_make_track("true", true[answered], times[answered]),
+    )
 
 
-def _add_point_errors(
-    of_rows: FloatArray, of_points: FloatArray, design: SamplingDesign, model: Distribution
-) -> FloatArray:
-    """Combine each row's Gaussian error with its point's, keeping their mean and variance."""
-    bias = model.parts()[0].centres[0]
-    own = math.sqrt(1 - design.between) * (of_rows - bias)
-    shared = math.sqrt(design.between) * (of_points - bias)
-    return np.asarray(own + shared.repeat(design.visits, axis=1) + bias)
+def _schedule_rows(walk: Walk, seed: int) -> tuple[FloatArray, FloatArray]:
+    """Return the true times of the reference's rows, and of the estimate's before any outage."""
+    estimate = np.arange(walk.rows_at(walk.estimate_rate)) / walk.estimate_rate
+    if not walk.waypoints:
+        return np.arange(walk.rows_at(walk.reference_rate)) / walk.reference_rate, estimate
+    ranks = series_at(Gaussian(1, dim=1), estimate, 0, _Source.WAYPOINTS.seed(seed))[:, 0]
+    ranks[[0, -1]] = -np.inf
+    return np.sort(estimate[np.argsort(ranks)[: walk.waypoints]]), estimate
 
 
-def _compute_statistics(statistics: Sequence[Statistic], lengths: FloatArray) -> FloatArray:
-    """Return each statistic of each row of `lengths`, which is sorted in place."""
-    lengths.sort()
-    return np.array([statistic.of_sorted(lengths) for statistic in statistics])
+def _draw_scales(walk: Walk, times: FloatArray, seed: int) -> tuple[FloatArray, FloatArray]:
+    """Return columns of log-normal factors on the real and marking errors, of mean square 1."""
+    normal = series_at(Gaussian(1, dim=1), times, walk.sigma_time, _Source.SIGMA.seed(seed))
+    of_real, of_marking = walk.sigma_coupling * walk.sigma_spread, walk.sigma_spread
+    return np.exp(of_real * (normal - of_real)), np.exp(of_marking * (normal - of_marking))
+
+
+def _draw_marking(scenario: Scenario, walk: Walk, times: FloatArray, seed: int) -> FloatArray:
+    """Return the scenario's own marking error at these times."""
+    if scenario.marking is None:
+        return np.zeros((len(times), scenario.dim))
+    marking = series_at(scenario.marking, times, walk.marking_time, _Source.MARKING.seed(seed))
+    if shared := scenario.marking_correlation:
+        # Under the real error's seed, the marking model is drawn from the real error's noise.
+        common = series_at(scenario.marking, times, walk.real_time, _Source.REAL.seed(seed))
+        bias = scenario.marking.parts()[0].centres[0]
+        marking = bias + shared * (common - bias) + math.sqrt(1 - shared**2) * (marking - bias)
+    return marking
+
+
+def _sum_drifts(
+    drifts: Iterable[Drift], times: FloatArray, source: _Source, seed: int
+) -> FloatArray | float:
+    return sum(
+        series_at(drift.error, times, drift.time, source.seed(seed, index))
+        for index, drift in enumerate(drifts)
+    )
+
+
+def _draw_blunders(walk: Walk, times: FloatArray, seed: int) -> FloatArray | float:
+    if walk.blunder is None:
+        return 0.0
+    hit = _draw_spells(walk.blunder_share, 0, times, _Source.BLUNDER_ROWS.seed(seed))
+    return hit[:, np.newaxis] * series_at(walk.blunder, times, 0, _Source.BLUNDER.seed(seed))
+
+
+def _drop_outages(walk: Walk, times: FloatArray, seed: int) -> FloatArray:
+    """Return the times at which the system answers."""
+    if not walk.outage_share:
+        return times
+    lost = _draw_spells(walk.outage_share, walk.outage_time, times, _Source.OUTAGE.seed(seed))
+    if lost.all():
+        raise InputError("outages took every row; give a lower outage_share or outage_time")
+    return times[~lost]
+
+
+def _draw_spells(
+    share: float, mean_length: float, times: FloatArray, seed: int
+) -> NDArray[np.bool_]:
+    """Return which times fall in spells of exponential length, which fill this share of time."""
+    on, off = Gaussian(0, bias=[1], dim=1), Gaussian(0, dim=1)
+    # The state is drawn again once in a correlation time, and then ends with probability 1 - share.
+    state = series_at(
+        Mixture([on, off], [share, 1 - share]), times, mean_length * (1 - share), seed
+    )
+    return state[:, 0] > 0
+
+
+def _place_on_map(scenario: Scenario, walk: Walk, true: FloatArray, seed: int) -> FloatArray:
+    """Return where the map shows the point that the truth tracks."""
+    tracked = true + turn_lever_arm(walk.lever_arm, true) if walk.lever_arm else true
+    shown = tracked + scenario.map.at(tracked) if scenario.map else tracked
+    if not walk.warp_sigma:
+        return shown
+    return shown + draw_warp(tracked, walk.warp_sigma, walk.warp_length, _Source.WARP.seed(seed))
+
+
+def _make_track(
+    name: str, positions: FloatArray, time: FloatArray, sigma: FloatArray | None = None
+) -> Track:
+    return Track(positions, name=name, time=time, time_unit_stated=True, sigma=sigma)

@@ -2,7 +2,7 @@
 
 The evidence is a Bayes factor: the restricted likelihood of a warp plus noise, averaged over a grid
 of lengths and sizes, against that of noise alone. Under independent Gaussian noise its mean is 1,
-so it exceeds K at most once in K times.
+so it exceeds K at most once in K times. A shear is weighed likewise.
 """
 
 import math
@@ -118,7 +118,8 @@ def _fit_process(points: FloatArray, residuals: FloatArray, resolution: float) -
 
     noises, log_factors = _weigh_kernels(kernels, points, residuals, resolution)
     by_kernel = (logsumexp(log_factors, axis=1) - math.log(len(_RATIOS))).sum(axis=1)
-    log_factor = logsumexp(by_kernel) - math.log(len(kernels))
+    of_bends = logsumexp(by_kernel) - math.log(len(kernels))
+    log_factor = max(of_bends, _log_factor_of_shear(points, residuals, resolution))
     given_kernel, best = softmax(log_factors, axis=1), by_kernel[: len(lengths)].argmax()
     weights = given_kernel * softmax(by_kernel)[:, np.newaxis, np.newaxis]
 
@@ -129,6 +130,19 @@ def _fit_process(points: FloatArray, residuals: FloatArray, resolution: float) -
     size = (given_kernel[best] * noises[best] * _RATIOS[:, np.newaxis]).sum(axis=0)
     warp = Warp(points, residuals, length=lengths[best], sigma=np.sqrt(size), noise=np.sqrt(noise))
     return _Posterior(warp, float(log_factor), float(2 / relative_variance))
+
+
+def _log_factor_of_shear(points: FloatArray, residuals: FloatArray, resolution: float) -> float:
+    """Return the log Bayes factor of a linear trend, which the kernels' test is blind to.
+
+    The prior is Zellner's, with the weight of one point.
+    """
+    (count, dim), centred = points.shape, residuals - residuals.mean(axis=0)
+    directions = np.linalg.qr(points - points.mean(axis=0))[0]
+    total = np.square(centred).sum(axis=0) + count * resolution**2
+    unexplained = 1 - np.square(directions.T @ centred).sum(axis=0) / total
+    by_axis = (count - 1 - dim) * math.log1p(count) - (count - 1) * np.log1p(count * unexplained)
+    return float(by_axis.sum() / 2)
 
 
 def _log_factor_of_blunders(

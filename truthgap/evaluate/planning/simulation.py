@@ -91,7 +91,7 @@ class CampaignSimulator:
     ) -> Iterator[tuple[FloatArray, ...]]:
         """Yield each campaign's validation errors, by system. All systems meet the same marks."""
         # Imported here, since it loads Numba and scoring does without it.
-        from truthgap.simulate.campaigns import validation_errors
+        from truthgap.simulate.repetitions import validation_errors
 
         return validation_errors(
             systems,

@@ -10,7 +10,7 @@ from scipy.special import hyp2f1, ndtri
 
 from truthgap import evaluate, simulate
 from truthgap.model import Estimate, FloatArray, Gaussian, MapError, Scenario, Statistic
-from truthgap.simulate.campaigns import SamplingDesign, repeat
+from truthgap.simulate.repetitions import SamplingDesign, repeat
 from truthgap.verify.evidence import Claim, Evidence, NoisyValue, above, below, equal
 from truthgap.verify.lab import Lab
 

@@ -32,7 +32,7 @@ from truthgap.model import (
 )
 from truthgap.model.scenario import Rectangle
 from truthgap.model.walk import MAX_ROWS
-from truthgap.simulate.logs import Campaign
+from truthgap.simulate.campaigns import Campaign
 from truthgap.simulate.paths import DEFAULT_SIDE, draw_points
 from truthgap.verify.studies.cells import (
     MAX_REPETITIONS,

@@ -19,8 +19,8 @@ from truthgap._jit import summing
 from truthgap._threads import Progress
 from truthgap.io import plain
 from truthgap.model import Estimate, FloatArray, InputError, MapError, Scenario, Statistic, checks
-from truthgap.simulate.campaigns import Batch, SamplingDesign, repeat
 from truthgap.simulate.monte_carlo import MAX_TRIALS, MIN_TRIALS
+from truthgap.simulate.repetitions import Batch, SamplingDesign, repeat
 from truthgap.verify.studies.corrections import CENTRAL_95, CorrectionMethod, truth_statistic
 
 MAX_ROWS = 10**6  # One experiment's errors are in memory at once.

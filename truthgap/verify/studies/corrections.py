@@ -31,7 +31,7 @@ from truthgap.model import (
     Site,
     Statistic,
 )
-from truthgap.simulate.campaigns import Batch
+from truthgap.simulate.repetitions import Batch
 
 CENTRAL_95 = (0.025, 0.975)  # the quantile levels that hold the central 95%
 BOOTSTRAP_RESAMPLES = 1000  # the customary number for a percentile interval
