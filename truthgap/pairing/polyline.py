@@ -9,6 +9,8 @@ D. H. Douglas and T. K. Peucker, "Algorithms for the reduction of the number of 
 represent a digitized line or its caricature", Cartographica 10, 1973.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from truthgap.model import FloatArray, IntArray
@@ -24,6 +26,7 @@ _MIN_SHARE_ON_LINES = 0.5
 # A typical leg is followed to this share of how far a typical corner stands out. The legs that are
 # cut from a smooth curve are followed to a quarter, and those from a random walk to about a half.
 _MAX_SAG = 0.03
+_TRIAL_ROWS = 20_000  # A long log is searched only if its first rows have landmarks.
 
 
 def find_landmarks(pairs: Pairs, typical_error: float) -> Marks | None:
@@ -33,6 +36,11 @@ def find_landmarks(pairs: Pairs, typical_error: float) -> Marks | None:
         return None
     if len(pairs) < _MIN_ROWS_PER_LANDMARK * _MIN_LANDMARKS:
         return None
+    if len(pairs) > _TRIAL_ROWS:
+        trial = pairs.take(np.arange(_TRIAL_ROWS))
+        marks = len(np.unique(old.nearest[:_TRIAL_ROWS]))
+        if find_landmarks(replace(trial, marks=marks), typical_error) is None:
+            return None
     starts = np.zeros(len(pairs), bool)
     if pairs.key is not None:
         starts[1:] = pairs.key[1:] != pairs.key[:-1]
@@ -46,7 +54,7 @@ def find_landmarks(pairs: Pairs, typical_error: float) -> Marks | None:
 
     ends = np.flatnonzero(starts)
     first_corners = np.unique([0, *ends - 1, *ends, len(pairs) - 1])
-    corners = _simplify(clock, positions, first_corners, tolerance)
+    corners = _simplify(clock, positions, first_corners, tolerance, pairs.marks)
     if corners is None:
         return None
     sags = np.maximum.reduceat(_misses(clock, positions, corners), corners[:-1])
@@ -69,10 +77,10 @@ def find_landmarks(pairs: Pairs, typical_error: float) -> Marks | None:
 
 
 def _simplify(
-    clock: FloatArray, positions: FloatArray, corners: IntArray, tolerance: float
+    clock: FloatArray, positions: FloatArray, corners: IntArray, tolerance: float, n_marks: int
 ) -> IntArray | None:
     """Add each leg's farthest row as a corner, until all are on lines. None if that takes many."""
-    while len(corners) < 2 * len(clock) / _MIN_ROWS_PER_LANDMARK:
+    while len(corners) < 2 * n_marks / _MIN_ROWS_PER_LANDMARK:
         misses = _misses(clock, positions, corners)
         worst = np.maximum.reduceat(misses, corners[:-1])
         if worst.max() <= tolerance:
