@@ -34,7 +34,9 @@ def test_philox_against_its_published_answers(counter, key, output):
 @pytest.mark.parametrize("start", [0, 2**32 - BLOCK, 2**32, 10**12 // BLOCK * BLOCK])
 def test_a_block_uses_the_counter_of_each_trial(start):
     first, second, seed = np.empty(BLOCK), np.empty(BLOCK), np.uint64(2**63 + 5)
-    rng.fill_uniforms(seed, 3, start, first, second)
+    rng.fill_words(seed, 3, start, first, second)
+    rng.to_uniforms(first)
+    rng.to_uniforms(second)
     for i in (0, 1, BLOCK // 2, BLOCK - 1):
         high, low = divmod(start + i, 2**32)
         expected = rng.philox(seed, *map(np.uint64, (low, high, 3, 0)))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from truthgap import Gaussian, InputError, MapError, Scenario, Site, simulate
-from truthgap.simulate import monte_carlo, quantiles
+from truthgap.simulate import estimates, quantiles
 
 WIFI = Scenario(
     Gaussian((3.89, 1.53), bias=(0.8, 0.39)),
@@ -60,7 +60,7 @@ def test_any_number_of_trials_against_numpy(trials, seed):
 
 
 def test_a_missed_window_costs_time_but_not_accuracy(monkeypatch):
-    monkeypatch.setattr(monte_carlo, "_WINDOW_HALF_WIDTH", 0.05)
+    monkeypatch.setattr(estimates, "_WINDOW_HALF_WIDTH", 0.05)
     assert_run_matches_draw(WIFI, 500_000)
 
 

@@ -11,7 +11,7 @@ from truthgap.cli.options import (
     SeedOption,
     StatisticsOption,
     ThreadsOption,
-    TrialsOption,
+    parse_count,
 )
 from truthgap.cli.output import (
     progress_bar,
@@ -23,7 +23,29 @@ from truthgap.cli.output import (
 
 def run(
     file: Annotated[Path, typer.Argument(metavar="SCENARIO.toml", help="The errors to simulate.")],
-    trials: TrialsOption = 10**7,
+    trials: Annotated[
+        int | None,
+        typer.Option(
+            parser=parse_count,
+            metavar="N",
+            help="Monte Carlo trials; 1e7 by default. With --precision, their limit (1e9).",
+        ),
+    ] = None,
+    precision: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            help="Run until each statistic has this relative standard error, such as 1e-4. "
+            "The exit status is 1 if the trials run out first.",
+        ),
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="random|sobol",
+            help="Plain sampling, or scrambled Sobol points, which --precision takes by default.",
+        ),
+    ] = None,
     statistics: StatisticsOption = DEFAULT_STATISTICS,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
@@ -39,6 +61,8 @@ def run(
 ) -> None:
     """Simulate a scenario, and set the exact predictions beside it."""
     if logs is not None:
+        if precision is not None or method is not None:
+            raise typer.BadParameter("--logs writes one campaign, so it has no precision or method")
         _write_logs(file, logs, statistics, seed, json=json)
         return
 
@@ -52,12 +76,16 @@ def run(
         result = agreement(
             scenario,
             trials=trials,
+            precision=precision,
+            method=method,
             seed=seed,
             threads=threads,
             statistics=statistics,
             progress=progress,
         )
     show(result, {"file": file, "scenario": scenario}, json=json, seed=seed)
+    if result.precision_missed:
+        raise typer.Exit(1)
 
 
 def _write_logs(file: Path, folder: Path, statistics: str, seed: int, *, json: bool) -> None:

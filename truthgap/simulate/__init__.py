@@ -6,8 +6,11 @@
 - `streaming` reduces the trials to sums and counts, and `quantiles` keeps those near a quantile.
 - `estimates` turns these totals into statistics with standard errors.
 
-`campaigns` draws what a measurement campaign would see: autocorrelated series, and many small
-samples. `logs` makes the whole logs of a walk from such series, on the geometry of `paths`.
+With Sobol points, `sobol` takes the place of the random bits, and `replicates` goes that path once
+for each scrambling. `precision` says how many trials to try next.
+
+`repetitions` draws what a measurement campaign would see: autocorrelated series, and many small
+samples. `campaigns` makes the whole logs of a walk from such series, on the geometry of `paths`.
 `intrinsics` holds a few machine operations that the kernels use.
 """
 

@@ -9,13 +9,20 @@ trials, so it is as small as that pairing makes it.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from truthgap._threads import Progress
 from truthgap.model import Estimate, Scenario, Statistic
+from truthgap.simulate.quantiles import WindowMissedError
+from truthgap.simulate.sampler import Sampler
 from truthgap.simulate.streaming import Stream
 
 # A rule of thumb: with fewer trials beyond it, a quantile's error is too far from normal.
 _MIN_TRIALS_BEYOND = 20
+# The half width of the window around a quantile, in standard deviations of its rank. About one run
+# in 10,000 misses such a window and has to start again.
+_WINDOW_HALF_WIDTH = 4.5
 
 
 class PairedEstimates(NamedTuple):
@@ -32,6 +39,35 @@ class _Variances(NamedTuple):
     real: float
     validation: float
     difference: float
+
+
+def estimate_all(
+    sampler: Sampler,
+    scenario: Scenario,
+    trials: int,
+    statistics: Sequence[Statistic],
+    threads: int = 1,
+    progress: Progress | None = None,
+) -> dict[str, PairedEstimates]:
+    """Run the trials, and return each statistic by name, with plain sampling's standard errors."""
+    half_width = _WINDOW_HALF_WIDTH
+    while True:
+        try:
+            stream = Stream(sampler, trials, statistics, half_width)
+            stream.run(threads, progress)
+            return {each.name: estimate_statistic(stream, scenario, each) for each in statistics}
+        except WindowMissedError:  # Rare: run the same trials again, keeping more of them.
+            half_width *= 2
+
+
+def too_few_beyond(statistic: Statistic, trials: int, replicates: int = 1) -> str | None:
+    """Return why a quantile has no standard error, if each replicate has few trials beyond it."""
+    if statistic.kind != "quantile":
+        return None
+    tail = min(statistic.level, 1 - statistic.level) / replicates
+    if tail * trials >= _MIN_TRIALS_BEYOND:
+        return None
+    return f"a standard error for {statistic.name} takes {_MIN_TRIALS_BEYOND / tail:,.0f} trials"
 
 
 def estimate_statistic(stream: Stream, scenario: Scenario, statistic: Statistic) -> PairedEstimates:
@@ -93,12 +129,10 @@ def _estimate_quantile(stream: Stream, statistic: Statistic) -> PairedEstimates:
     real, validation = (window.quantile() for window in windows)
     impact = validation - real
 
-    tail = min(statistic.level, 1 - statistic.level)
-    if tail * stream.trials < _MIN_TRIALS_BEYOND:
-        needed = _MIN_TRIALS_BEYOND / tail
-        reason = f"a standard error for {statistic.name} takes {needed:,.0f} trials"
+    if reason := too_few_beyond(statistic, stream.trials):
         return PairedEstimates(*(Estimate(x, reason=reason) for x in (real, validation, impact)))
 
+    tail = min(statistic.level, 1 - statistic.level)
     binomial = tail * (1 - tail)
     variances = _Variances(binomial, binomial, _disagreement_rate(stream, statistic))
     slopes = [window.slope() for window in windows]

@@ -1,6 +1,6 @@
 """Single machine operations that Numba does not offer, written in LLVM's terms.
 
-They work only inside kernels, and callers need only the five names at the end of this file. Each
+They work only inside kernels, and callers need only the six names at the end of this file. Each
 is built from a function that gives Numba its signature and the code to emit.
 """
 
@@ -42,6 +42,13 @@ def _lowest_one(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
+def _reverse_bits(typing_context: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitreverse(args[0])
+
+    return types.uint64(types.uint64), emit
+
+
 def _at_most(typing_context: Any, values: Any, start: Any, limit: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
@@ -64,5 +71,7 @@ count_ones: Callable[[np.uint64], int] = intrinsic(_count_ones)
 """Return the number of bits that are set."""
 lowest_one: Callable[[np.uint64], int] = intrinsic(_lowest_one)
 """Return the position of the lowest bit that is set, or 64 if none is."""
+reverse_bits: Callable[[np.uint64], np.uint64] = intrinsic(_reverse_bits)
+"""Return a word's bits in the opposite order."""
 at_most: Callable[[FloatArray, int, float], np.uint64] = intrinsic(_at_most)
 """Return a word whose bit j says whether `values[start + j] <= limit`, for contiguous `values`."""

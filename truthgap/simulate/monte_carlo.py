@@ -11,6 +11,7 @@ from truthgap.model import (
     ByStatistic,
     Estimate,
     FloatArray,
+    InputError,
     Result,
     Scenario,
     Statistic,
@@ -18,19 +19,19 @@ from truthgap.model import (
     checks,
 )
 from truthgap.model.results import reasons_in
-from truthgap.simulate.estimates import estimate_statistic
-from truthgap.simulate.quantiles import WindowMissedError
+from truthgap.simulate import replicates
+from truthgap.simulate.estimates import PairedEstimates, estimate_all
+from truthgap.simulate.precision import first_trials, least_precise, more_trials, why_never_precise
 from truthgap.simulate.rng import BLOCK
 from truthgap.simulate.sampler import INDEPENDENT, Sampler, fill_vectors, new_block
-from truthgap.simulate.streaming import Stream
 
+METHODS = ("random", "sobol")
 DEFAULT_TRIALS = 10**7
+DEFAULT_LIMIT = 2**30  # of the trials that a precision may take, which is some seconds
+MIN_PRECISION = 1e-12  # Rounding would spoil a finer one.
 MIN_TRIALS, MAX_TRIALS = 100, 10**12
 MAX_DRAWS = 10**8  # They are all held in memory, at 32 bytes for each trial and axis.
 
-# The half width of the window around a quantile, in standard deviations of its rank. About one run
-# in 10,000 misses such a window and has to start again.
-_WINDOW_HALF_WIDTH = 4.5
 _DRAWS_PER_CHUNK = 128 * BLOCK
 
 
@@ -52,6 +53,12 @@ class Summary(Result):
         The seed that repeats them.
     quantile_method : str
         The quantiles' definition, by its name in `numpy.quantile`.
+    method : {"random", "sobol"}
+        How the trials were drawn.
+    precision : float or None
+        The relative standard error that was asked for.
+    precision_missed : str or None
+        Which statistic lacks it, if the trials ran out first or there is no standard error.
     """
 
     real: ByStatistic[Estimate]
@@ -60,18 +67,23 @@ class Summary(Result):
     trials: int
     seed: int
     quantile_method: str = "hazen"
+    method: str = "random"
+    precision: float | None = None
+    precision_missed: str | None = None
 
     def tables(self) -> list[Table]:
         """Return one table, with a row for each statistic."""
         columns = (self.real, self.validation, self.impact)
+        on = " on Sobol points" if self.method == "sobol" else ""
         return [
             Table(
-                f"Simulated errors: {self.trials:,} trials, seed {self.seed}",
+                f"Simulated errors: {self.trials:,} trials{on}, seed {self.seed}",
                 ("statistic", "real", "validation", "impact"),
                 [(name, *(column[name] for column in columns)) for name in self.real],
                 (
                     "In brackets: 95% Monte Carlo intervals. Quantiles are Hazen's.",
                     *reasons_in(columns),
+                    *([f"Note: {self.precision_missed}."] if self.precision_missed else []),
                 ),
             )
         ]
@@ -80,7 +92,9 @@ class Summary(Result):
 def run(
     scenario: Scenario,
     *,
-    trials: int = DEFAULT_TRIALS,
+    trials: int | None = None,
+    precision: float | None = None,
+    method: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     statistics: str | Iterable[str | Statistic] = DEFAULT_STATISTICS,
@@ -88,15 +102,22 @@ def run(
 ) -> Summary:
     """Estimate statistics of a scenario's real and validation errors by Monte Carlo.
 
-    The trials are those that `draw` gives for the same seed. They are not stored, so memory does
-    not grow with their number.
+    Plain trials are those that `draw` gives for the same seed. Trials are not stored, so memory
+    does not grow with their number.
 
     Parameters
     ----------
     scenario : Scenario
         The system's real error, and the errors of the ground truth.
-    trials : int, default 10**7
-        The number of trials, from 100 to 1e12.
+    trials : int, optional
+        The number of trials, from 100 to 1e12; by default 1e7. With `precision` it is their limit,
+        by default 2**30. Sobol points round it up to a power of 2, from 2**15 to 2**37.
+    precision : float, optional
+        Run until each statistic of the real and the validation error has a standard error of at
+        most this share of its value. `precision_missed` says so if the trials run out first.
+    method : {"random", "sobol"}, optional
+        Plain sampling, or scrambled Sobol points, which reach a precision far sooner. The default
+        is "sobol" with `precision`, and otherwise "random".
     seed : int, default 0
         From 0 to 2**64 - 1.
     threads : int, optional
@@ -119,21 +140,39 @@ def run(
     >>> result = simulate.run(Scenario(Gaussian(1), marking=Gaussian(1)), trials=10**6)
     >>> print(f"{result.real['mean'].value:.2f} {result.validation['mean'].value:.2f}")
     1.25 1.77
+
+    Ask for a precision, and it takes the trials that it needs:
+
+    >>> mean = simulate.run(Scenario(Gaussian(1)), precision=1e-5, statistics="mean").real["mean"]
+    >>> print(f"{mean.value:.4f}", mean.se < 1e-5 * mean.value)
+    1.2533 True
     """
-    trials = checks.integer("trials", trials, MIN_TRIALS, MAX_TRIALS)
+    if precision is not None:
+        precision = checks.number("precision (--precision)", precision, MIN_PRECISION, 1)
+    method = _check_method(method, precision)
+    if trials is None:
+        trials = DEFAULT_TRIALS if precision is None else DEFAULT_LIMIT
+    most = replicates.MAX_TRIALS if method == "sobol" else MAX_TRIALS
+    trials = checks.integer("trials", trials, MIN_TRIALS, most)
     sampler = Sampler.of(scenario, seed)
     threads = checks.threads(threads)
     wanted = Statistic.parse_all(statistics)
 
-    half_width = _WINDOW_HALF_WIDTH
-    while True:
-        try:
-            stream = Stream(sampler, trials, wanted, half_width)
-            stream.run(threads, progress)
-            estimates = {each.name: estimate_statistic(stream, scenario, each) for each in wanted}
+    def estimate(trials: int) -> dict[str, PairedEstimates]:
+        by = replicates.estimate_by_replicates if method == "sobol" else estimate_all
+        return by(sampler, scenario, trials, wanted, threads, progress)
+
+    limit, missed = replicates.round_up(trials) if method == "sobol" else trials, None
+    trials = limit if precision is None else first_trials(precision, method, limit)
+    estimates = estimate(trials)
+    while precision and (worst := least_precise(estimates, wanted)).relative_se > precision:
+        if trials == limit:
+            missed = worst.in_words(precision)
             break
-        except WindowMissedError:  # Rare: run the same trials again, keeping more of them.
-            half_width *= 2
+        trials = min(more_trials(trials, worst.relative_se / precision, method), limit)
+        estimates = estimate(trials)
+    if precision and not missed:
+        missed = why_never_precise(estimates, precision)
 
     return Summary(
         real=ByStatistic({name: each.real for name, each in estimates.items()}),
@@ -141,7 +180,18 @@ def run(
         impact=ByStatistic({name: each.impact for name, each in estimates.items()}),
         trials=trials,
         seed=int(seed),
+        method=method,
+        precision=precision,
+        precision_missed=missed,
     )
+
+
+def _check_method(method: str | None, precision: float | None) -> str:
+    if method is None:
+        return "random" if precision is None else "sobol"
+    if str(method).lower() not in METHODS:
+        raise InputError(f"method (--method) must be {' or '.join(METHODS)}, not {method!r}")
+    return method.lower()
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -29,13 +29,14 @@ BLOCK = 1024
 Every block starts at a multiple of this."""
 
 Word = np.uint64
-_HALF = Word(32)  # the bits in half a word
-_LOW_HALF = Word(2**32 - 1)
+HALF = Word(32)  # the bits in half a word
+LOW_HALF = Word(2**32 - 1)
 
 # Philox's published constants: its multipliers, and what is added to the key after each round.
 _ROUNDS = 10
 _MULTIPLIER_0, _MULTIPLIER_1 = Word(0xD2511F53), Word(0xCD9E8D57)
 _GOLDEN_RATIO, _ROOT_THREE = Word(0x9E3779B9), Word(0xBB67AE85)  # 32 bits of the fractional parts
+_INVERSE_GOLDEN_RATIO = Word(pow(int(_GOLDEN_RATIO), -1, 2**32))
 
 # The bits of some float64 numbers, and masks for a float's sign and its 52 bits of fraction.
 _ONE = Word(0x3FF0000000000000)
@@ -46,22 +47,12 @@ _SIGN, _FRACTION = Word(2**63), Word(2**52 - 1)
 
 
 @borrowing
-def fill_uniforms(
-    seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray
-) -> None:
-    """Fill two rows with independent uniform numbers; entry i belongs to trial `start + i`."""
-    fill_words(seed, stream, start, first, second)
-    for i in range(BLOCK):
-        first[i], second[i] = _uniform(as_bits(first[i])), _uniform(as_bits(second[i]))
-
-
-@borrowing
 def fill_words(seed: Word, stream: int, start: int, first: FloatArray, second: FloatArray) -> None:
     """Fill two rows with 64 random bits for each trial from `start`.
 
     The rows are of floats, so that later steps can turn the bits into numbers in place.
     """
-    high, quarter = Word(start) >> _HALF, BLOCK // 4
+    high, quarter = Word(start) >> HALF, BLOCK // 4
     for i in range(quarter):  # Four counters at a time keep the multipliers busy.
         j, k, m = i + quarter, i + 2 * quarter, i + 3 * quarter
         a, b = philox(seed, Word(start + i), high, Word(stream), Word(0))
@@ -81,12 +72,19 @@ def philox(key: Word, c0: Word, c1: Word, c2: Word, c3: Word) -> tuple[Word, Wor
     Each of those is the low half of a 64-bit word, so that one vector instruction gives a whole
     product. The high halves are ignored.
     """
-    k0, k1 = key, key >> _HALF
+    k0, k1 = key, key >> HALF
     for _ in range(_ROUNDS):
-        p0, p1 = (c0 & _LOW_HALF) * _MULTIPLIER_0, (c2 & _LOW_HALF) * _MULTIPLIER_1
-        c0, c1, c2, c3 = (p1 >> _HALF) ^ (c1 ^ k0), p1, (p0 >> _HALF) ^ (c3 ^ k1), p0
+        p0, p1 = (c0 & LOW_HALF) * _MULTIPLIER_0, (c2 & LOW_HALF) * _MULTIPLIER_1
+        c0, c1, c2, c3 = (p1 >> HALF) ^ (c1 ^ k0), p1, (p0 >> HALF) ^ (c3 ^ k1), p0
         k0, k1 = k0 + _GOLDEN_RATIO, k1 + _ROOT_THREE
-    return (c0 << _HALF) | (c1 & _LOW_HALF), (c2 << _HALF) | (c3 & _LOW_HALF)
+    return (c0 << HALF) | (c1 & LOW_HALF), (c2 << HALF) | (c3 & LOW_HALF)
+
+
+@borrowing
+def to_uniforms(row: FloatArray) -> None:
+    """Turn the random bits in a row into uniform numbers."""
+    for i in range(BLOCK):
+        row[i] = _uniform(as_bits(row[i]))
 
 
 @inlined
@@ -120,12 +118,18 @@ def _point_on_circle(word: Word, radius: float) -> tuple[float, float]:
     half. The low half also refines the radius, by under 2^-32 in probability. At that scale,
     radius and angle form a Fibonacci lattice, which fills even the far tail evenly.
     """
-    angle = ((word & _LOW_HALF) * _GOLDEN_RATIO) << _HALF
+    angle = ((word & LOW_HALF) * _GOLDEN_RATIO) << HALF
     # The top bit adds half a turn, and the other 31 give up to a quarter turn either way.
     turn = as_float((angle << Word(1) >> Word(12)) | _ONE_HALF) - (0.75 - 2.0**-33)
     cos, sin = cos_sin(turn)
     signed_radius = as_float(as_bits(radius) ^ (angle & _SIGN))
     return signed_radius * cos, signed_radius * sin
+
+
+@inlined
+def word_for_angle(angle: Word) -> Word:
+    """Return the low half of a word that `box_muller` turns into these low 32 bits of a turn."""
+    return ((angle & LOW_HALF) * _INVERSE_GOLDEN_RATIO) & LOW_HALF
 
 
 # Elementary functions. Coefficients run from the highest power down, and are good to about 2e-15.

@@ -6,7 +6,8 @@ part is `centre + factor @ noise`. A new error model that can be written so need
 `Sampler.of` packs a scenario into arrays. `fill_norms` and `fill_vectors` then work through the
 trials one block at a time, in these steps:
 
-1. `_fill_noise` draws the normal and uniform numbers that the scenario uses.
+1. `_fill_noise` draws the normal and uniform numbers that the scenario uses, from random bits or
+   from Sobol points.
 2. `_autocorrelate`, for a series only, ties each trial's noise to that of the trial before.
 3. `_shape_noise` correlates marking with real error, picks each trial's part, and gives a
    Student t its heavy tails.
@@ -26,12 +27,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from truthgap._jit import NO, YES, borrowing, inlined, labels
 from truthgap.model import FloatArray, IntArray, Part, Scenario, checks
 from truthgap.model.scenario import check_scenario
+from truthgap.simulate import sobol
 from truthgap.simulate.intrinsics import as_bits, as_float
-from truthgap.simulate.rng import BLOCK, Word, box_muller, fill_uniforms, fill_words, relative_exp
+from truthgap.simulate.rng import BLOCK, Word, box_muller, fill_words, relative_exp, to_uniforms
 
 # A block is an array indexed by source, row and trial. These are its sources:
 REAL, MARKING, MAP = labels(3)
@@ -80,6 +83,10 @@ class Sampler(NamedTuple):
         Each part's probability, 1 / df, and 3 x 3 factor.
     centres : array of shape (centres, 3)
         The centres of all parts.
+    directions : array of shape (words, 32)
+        The Sobol direction numbers of each stream's two words. It is empty for plain sampling.
+    replicate : int
+        Which scrambling of the Sobol points to use.
     """
 
     seed: Word
@@ -94,6 +101,8 @@ class Sampler(NamedTuple):
     inverse_df: FloatArray
     factors: FloatArray
     centres: FloatArray
+    directions: NDArray[np.uint64] = sobol.directions([])
+    replicate: int = 0
 
     @classmethod
     def of(cls, scenario: Scenario, seed: int) -> "Sampler":
@@ -131,6 +140,44 @@ class Sampler(NamedTuple):
             factors=factors,
             centres=centres,
         )
+
+    def on_sobol_points(self) -> "Sampler":
+        """Return a sampler whose real and validation errors have the same two distributions.
+
+        Sobol points gain most in few dimensions. So two Gaussians draw on one noise, and the
+        marking error of a trial is then no longer the scenario's.
+        """
+        are_gaussian = self.flags[REAL] | self.flags[MARKING] == NOISY
+        sampler = self._with_one_noise() if are_gaussian and self.flags[MARKING] else self
+        real, marking, site = sampler.flags
+        z = sampler.dim == 3
+        coordinates = np.zeros((5, 2), int)  # that `_fill_noise` uses of each stream's two words
+        has_noise = [bool(real & NOISY or sampler.marking_correlation), bool(marking & NOISY)]
+        coordinates[_XY_STREAM] = np.multiply(2, has_noise)
+        coordinates[_Z_STREAM] = z * coordinates[_XY_STREAM]
+        coordinates[_PICK_STREAM] = bool(real & MIXED), bool(marking & MIXED)
+        if site & MIXED:
+            coordinates[_SITE_STREAM] = 1, 0
+        elif site & NOISY and sampler.uniform_site:
+            coordinates[[_SITE_STREAM, _SITE_Z_STREAM]] = (1, 1), (z, 0)
+        elif site & NOISY:
+            coordinates[_SITE_STREAM] = 2, 2 * z
+        return sampler._replace(directions=sobol.directions(coordinates.ravel().tolist()))
+
+    def _with_one_noise(self) -> "Sampler":
+        """Turn the normal numbers behind the validation error so that only the first ones enter.
+
+        Standard normal numbers stay so under any rotation, here that of a singular value
+        decomposition. The marking error becomes what the real error's noise lacks of the result.
+        """
+        real, marking = self.transforms[[REAL, MARKING], : self.dim, : self.dim]
+        shared = self.marking_correlation
+        on_all_noise = np.hstack([real + shared * marking, math.sqrt(1 - shared**2) * marking])
+        axes, sigmas, _ = np.linalg.svd(on_all_noise, full_matrices=False)
+        transforms = self.transforms.copy()
+        transforms[MARKING, : self.dim, : self.dim] = axes * sigmas @ axes.T - real
+        flags = self.flags[REAL], 0, self.flags[MAP]
+        return self._replace(transforms=transforms, flags=flags, marking_correlation=1.0)
 
 
 def _flags(parts: Sequence[Part]) -> int:
@@ -221,31 +268,31 @@ def fill_vectors(
 @borrowing
 def _fill_noise(sampler: Sampler, start: int, block: FloatArray) -> None:
     """Draw the random numbers that the scenario uses, and no others, for a block from `start`."""
-    seed, flags, has_z = sampler.seed, sampler.flags, sampler.dim == 3
+    flags, has_z = sampler.flags, sampler.dim == 3
     real, marking, site = block[REAL], block[MARKING], block[MAP]
 
     # A correlated marking error takes in the real error's noise, even if that error has no size.
     real_wanted = (flags[REAL] & NOISY) != 0 or sampler.marking_correlation != 0
     wanted = real_wanted, (flags[MARKING] & NOISY) != 0
-    _fill_normals(seed, _XY_STREAM, start, real, marking, wanted)
+    _fill_normals(sampler, _XY_STREAM, start, real, marking, wanted)
     if has_z:
-        _fill_normals(seed, _Z_STREAM, start, real[Z:], marking[Z:], wanted)
+        _fill_normals(sampler, _Z_STREAM, start, real[Z:], marking[Z:], wanted)
     if (flags[REAL] | flags[MARKING]) & MIXED:
-        fill_uniforms(seed, _PICK_STREAM, start, real[PICK], marking[PICK])
+        _fill_uniforms(sampler, _PICK_STREAM, start, real[PICK], marking[PICK])
 
     if flags[MAP] & MIXED:  # a site of given points
-        fill_uniforms(seed, _SITE_STREAM, start, site[PICK], site[SPARE])
+        _fill_uniforms(sampler, _SITE_STREAM, start, site[PICK], site[SPARE])
     elif flags[MAP] & NOISY and sampler.uniform_site:
-        fill_uniforms(seed, _SITE_STREAM, start, site[X], site[Y])
+        _fill_uniforms(sampler, _SITE_STREAM, start, site[X], site[Y])
         if has_z:
-            fill_uniforms(seed, _SITE_Z_STREAM, start, site[Z], site[SPARE])
+            _fill_uniforms(sampler, _SITE_Z_STREAM, start, site[Z], site[SPARE])
     elif flags[MAP] & NOISY:
-        _fill_normals(seed, _SITE_STREAM, start, site, site[Z:], (YES, has_z))
+        _fill_normals(sampler, _SITE_STREAM, start, site, site[Z:], (YES, has_z))
 
 
 @borrowing
 def _fill_normals(
-    seed: Word,
+    sampler: Sampler,
     stream: int,
     start: int,
     first: FloatArray,
@@ -257,11 +304,34 @@ def _fill_normals(
     if wanted[0] or wanted[1]:
         first_words = first[0] if wanted[0] else scratch
         second_words = second[0] if wanted[1] else scratch
-        fill_words(seed, stream, start, first_words, second_words)
+        _fill_bits(sampler, stream, start, first_words, second_words)
     if wanted[0]:
         box_muller(first[0], first[1], scratch)
     if wanted[1]:
         box_muller(second[0], second[1], scratch)
+
+
+@borrowing
+def _fill_uniforms(
+    sampler: Sampler, stream: int, start: int, first: FloatArray, second: FloatArray
+) -> None:
+    _fill_bits(sampler, stream, start, first, second)
+    to_uniforms(first)
+    to_uniforms(second)
+
+
+@borrowing
+def _fill_bits(
+    sampler: Sampler, stream: int, start: int, first: FloatArray, second: FloatArray
+) -> None:
+    """Fill two rows with a stream's two words for each trial: random bits, or Sobol points."""
+    if not len(sampler.directions):
+        fill_words(sampler.seed, stream, start, first, second)
+        return
+    for word, row in ((2 * stream, first), (2 * stream + 1, second)):
+        steps = sampler.directions[word]
+        if steps[0]:  # Otherwise the scenario does not use this word.
+            sobol.fill_points(sampler.seed, sampler.replicate, word, start, steps, row)
 
 
 # Step 2: dependence between trials.

@@ -40,11 +40,13 @@ class Agreement(simulate.Summary):
         if self.predicted is None:
             return [simulation, Table("", (), (), [f"Nothing is predicted: {self.reason}"])]
 
-        rows = []
+        rows, digits = [], 9 if self.method == "sobol" else 6
         for error, gaps in self.standard_errors_apart.items():
             simulated, predicted = getattr(self, error), getattr(self.predicted, error)
             for name, gap in gaps.items():
-                predicted_text = None if predicted[name] is None else f"{predicted[name]:.6g}"
+                predicted_text = (
+                    None if predicted[name] is None else f"{predicted[name]:.{digits}g}"
+                )
                 gap_text = None if gap is None else f"{gap:+.1f}"
                 rows.append((error, name, simulated[name], predicted_text, gap_text))
         columns = ("error", "statistic", "simulated", "predicted", "standard errors apart")
@@ -54,7 +56,9 @@ class Agreement(simulate.Summary):
 def agreement(
     scenario: Scenario,
     *,
-    trials: int = simulate.DEFAULT_TRIALS,
+    trials: int | None = None,
+    precision: float | None = None,
+    method: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     statistics: str | Iterable[str | Statistic] = DEFAULT_STATISTICS,
@@ -66,8 +70,8 @@ def agreement(
     ----------
     scenario : Scenario
         The real error and the ground truth's errors.
-    trials : int, optional
-        The number of simulated errors. The default is that of `simulate.run`.
+    trials, precision, method : optional
+        How many errors to simulate and how, as in `simulate.run`.
     seed : int, default 0
         The seed of the simulation.
     threads : int, optional
@@ -93,7 +97,14 @@ def agreement(
     """
     wanted = Statistic.parse_all(statistics)
     summary = simulate.run(
-        scenario, trials=trials, seed=seed, threads=threads, statistics=wanted, progress=progress
+        scenario,
+        trials=trials,
+        precision=precision,
+        method=method,
+        seed=seed,
+        threads=threads,
+        statistics=wanted,
+        progress=progress,
     )
     try:
         prediction = analytic.predict(scenario, statistics=wanted)

@@ -1,0 +1,76 @@
+"""How precise a run is, and how many trials the next should take to reach a precision."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from truthgap.model import Estimate, Statistic
+from truthgap.simulate.estimates import PairedEstimates
+from truthgap.simulate.replicates import round_up
+
+# The trials grow as this power of the precision. On Sobol points that holds for a quantile of two
+# coordinates, which is the usual case; a mean needs fewer, and more coordinates need more.
+_POWERS = {"random": 2, "sobol": 4 / 3}
+_FIRST_PLAIN_TRIALS = 2**16  # These give a standard error to a few percent.
+_MARGIN = 1.1  # on the plain trials that seem needed, so that one more run is mostly enough
+_MAX_GROWTH = 256  # from one run to the next, as a rough standard error must not set a long run
+
+
+class LeastPrecise(NamedTuple):
+    """The statistic with the largest relative standard error."""
+
+    relative_se: float
+    name: str
+
+    def in_words(self, precision: float) -> str:
+        """Say that it lacks this precision."""
+        has = "no standard error yet"
+        if math.isfinite(self.relative_se):
+            has = f"a relative standard error of {self.relative_se:.2g}"
+        return (
+            f"a precision of {precision:g} was not reached, as {self.name} has {has}; allow more "
+            "trials (--trials)"
+        )
+
+
+def least_precise(
+    estimates: Mapping[str, PairedEstimates], statistics: Sequence[Statistic]
+) -> LeastPrecise:
+    """Find it among the real and the validation error. The impact may be 0, so is left out."""
+    return max(
+        LeastPrecise(_relative_se(found, each), f"the {error} error's {each.name}")
+        for each in statistics
+        for error, found in zip(("real", "validation"), estimates[each.name], strict=False)
+    )
+
+
+def why_never_precise(estimates: Mapping[str, PairedEstimates], precision: float) -> str | None:
+    """Name a statistic that has a value, and that no number of trials gives a standard error."""
+    for name, (real, validation, _) in estimates.items():
+        if any(each.value is not None and each.se is None for each in (real, validation)):
+            return f"a precision of {precision:g} cannot be assured for the {name}"
+    return None
+
+
+def first_trials(precision: float, method: str, limit: int) -> int:
+    """Return the trials of the first run. On Sobol points, that is often the last too."""
+    if method == "random":
+        return min(_FIRST_PLAIN_TRIALS, limit)
+    return min(round_up(round(precision ** -_POWERS[method] / 2)), 2**20, limit)
+
+
+def more_trials(trials: int, shortfall: float, method: str) -> int:
+    """Return the trials of the next run, if the last one's error is `shortfall` times too large."""
+    growth = min(shortfall ** _POWERS[method], _MAX_GROWTH)
+    if method == "random":
+        return math.ceil(trials * growth * _MARGIN)
+    return round_up(math.ceil(trials * growth))
+
+
+def _relative_se(estimate: Estimate, statistic: Statistic) -> float:
+    """Return it, or 0 where no number of trials would give one, as under very heavy tails."""
+    if estimate.se is None:
+        return math.inf if statistic.kind == "quantile" else 0.0
+    if not estimate.value:
+        return math.inf if estimate.high else 0.0  # A share of 0 may only be rare.
+    return estimate.se / estimate.value
