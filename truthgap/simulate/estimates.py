@@ -50,14 +50,30 @@ def estimate_all(
     progress: Progress | None = None,
 ) -> dict[str, PairedEstimates]:
     """Run the trials, and return each statistic by name, with plain sampling's standard errors."""
+    return estimates_of(run_stream(sampler, trials, statistics, threads, progress), scenario)
+
+
+def run_stream(
+    sampler: Sampler,
+    trials: int,
+    statistics: Sequence[Statistic],
+    threads: int = 1,
+    progress: Progress | None = None,
+) -> Stream:
+    """Run the trials, with windows that hold their quantiles."""
     half_width = _WINDOW_HALF_WIDTH
     while True:
         try:
             stream = Stream(sampler, trials, statistics, half_width)
             stream.run(threads, progress)
-            return {each.name: estimate_statistic(stream, scenario, each) for each in statistics}
+            return stream
         except WindowMissedError:  # Rare: run the same trials again, keeping more of them.
             half_width *= 2
+
+
+def estimates_of(stream: Stream, scenario: Scenario) -> dict[str, PairedEstimates]:
+    """Return each of a finished run's statistics by name."""
+    return {each.name: estimate_statistic(stream, scenario, each) for each in stream.statistics}
 
 
 def too_few_beyond(statistic: Statistic, trials: int, replicates: int = 1) -> str | None:

@@ -48,6 +48,12 @@ class QuantileWindow:
         self._kept = ordered
         self._trials = self._inside = len(ordered)
 
+    def emptied(self) -> "QuantileWindow":
+        """Return a window with these limits and no trials."""
+        window = QuantileWindow(self.level, self.half_width)
+        window.low, window.high = self.low, self.high
+        return window
+
     def add(self, trials: int, below: int, inside: int, values: FloatArray) -> None:
         """Take more trials: how many fell below and inside the window, and the values inside."""
         self._trials += trials

@@ -13,7 +13,14 @@ import numpy as np
 from truthgap._threads import Progress, in_order
 from truthgap.model import Estimate, Scenario, Statistic
 from truthgap.simulate import sobol
-from truthgap.simulate.estimates import PairedEstimates, estimate_all, too_few_beyond
+from truthgap.simulate.estimates import (
+    PairedEstimates,
+    estimate_all,
+    estimates_of,
+    run_stream,
+    too_few_beyond,
+)
+from truthgap.simulate.quantiles import WindowMissedError
 from truthgap.simulate.rng import BLOCK
 from truthgap.simulate.sampler import Sampler
 
@@ -24,6 +31,8 @@ MAX_TRIALS = REPLICATES * 2**sobol.DIGITS
 _CRITICAL_VALUE = 2.0395134463964077  # Student's, for 95% and 31 degrees of freedom
 # With fewer trials on one side of its radius, a share varies as a count does, and gains nothing.
 _MIN_COUNT = 100
+# A shorter replicate spends most of its time in Python, where threads only hold each other up.
+_MIN_TRIALS_TO_SHARE = 2**14
 
 
 def round_up(trials: int) -> int:
@@ -42,11 +51,19 @@ def estimate_by_replicates(
     """Estimate each statistic from this many trials in all, as `round_up` gives them."""
     sampler, length = sampler.on_sobol_points(), trials // REPLICATES
 
-    def run_one(replicate: int) -> dict[str, PairedEstimates]:
-        return estimate_all(sampler._replace(replicate=replicate), scenario, length, statistics)
+    first = run_stream(sampler, length, statistics, threads)
+    replicates = [estimates_of(first, scenario)]
+    limits = first.narrow_windows()
 
-    replicates = []
-    for result in in_order(run_one, range(REPLICATES), min(threads, REPLICATES)):
+    def run_another(replicate: int) -> dict[str, PairedEstimates]:
+        scrambled = sampler._replace(replicate=replicate)
+        try:
+            return estimates_of(first.repeat(scrambled, limits), scenario)
+        except WindowMissedError:
+            return estimate_all(scrambled, scenario, length, statistics)
+
+    threads = min(threads, REPLICATES) if length >= _MIN_TRIALS_TO_SHARE else 1
+    for result in in_order(run_another, range(1, REPLICATES), threads):
         replicates.append(result)
         if progress:
             progress(len(replicates) * length, trials)

@@ -81,6 +81,7 @@ class Stream:
         self, sampler: Sampler, trials: int, statistics: Sequence[Statistic], half_width: float
     ) -> None:
         self.sampler, self.trials = sampler, trials
+        self.statistics, self.half_width = statistics, half_width
         powers = 2 if any(each.kind == "rms" for each in statistics) else 1
         self.centres = np.zeros((powers, 2))
         self.sums = np.zeros((powers, 5))
@@ -101,7 +102,23 @@ class Stream:
             stage_ends.insert(0, stage_ends[0] // (_STAGE_GROWTH * BLOCK) * BLOCK)
         self._run_pilot(stage_ends[0])
         for start, stop in pairwise(stage_ends):
-            self._run_stage(start, stop, threads, progress)
+            self._run_stage(start, stop, self.narrow_windows(), threads, progress)
+        for pair in self.windows.values():
+            for window in pair:
+                window.quantile()  # which raises the error now, and not when it is read
+
+    def repeat(self, sampler: Sampler, limits: FloatArray) -> "Stream":
+        """Run as many other trials of this scenario, through the windows that this run has found.
+
+        `limits` are those of `narrow_windows`. This spares a short run its pilot and its stages.
+        """
+        other = Stream(sampler, self.trials, self.statistics, self.half_width)
+        other.centres = self.centres
+        other.windows = {
+            name: [window.emptied() for window in pair] for name, pair in self.windows.items()
+        }
+        other._run_stage(0, self.trials, limits, 1, None)
+        return other
 
     def _run_pilot(self, trials: int) -> None:
         """Add up the first trials with NumPy, and place the centres and the windows by them."""
@@ -117,15 +134,16 @@ class Stream:
             for real_window, validation_window in self.windows.values():
                 real_window.begin(real)
                 validation_window.begin(validation)
-        for index, limits in enumerate(self._narrow_windows()):
+        for index, limits in enumerate(self.narrow_windows()):
             below = errors <= limits[:, MIDDLE, np.newaxis]
             self.below[index] = [np.count_nonzero(row) for row in below]
             self.disagreements[index] = np.count_nonzero(below[0] != below[1])
         self.last_stage_trials = trials
 
-    def _run_stage(self, start: int, stop: int, threads: int, progress: Progress | None) -> None:
-        """Narrow the windows, then add the trials from `start` to `stop` a chunk at a time."""
-        limits = self._narrow_windows()
+    def _run_stage(
+        self, start: int, stop: int, limits: FloatArray, threads: int, progress: Progress | None
+    ) -> None:
+        """Add the trials from `start` to `stop` a chunk at a time, with windows of these limits."""
         size = self._chunk_trials(stop - start)
         firsts = range(start, stop, size)
 
@@ -147,7 +165,7 @@ class Stream:
         size = min(max(stage_trials // _CHUNKS_PER_STAGE, _MIN_CHUNK_TRIALS), largest)
         return math.ceil(size / BLOCK) * BLOCK
 
-    def _narrow_windows(self) -> FloatArray:
+    def narrow_windows(self) -> FloatArray:
         """Narrow each window, and return the limits indexed by [threshold, error, limit]."""
         limits = np.empty((len(self.thresholds), 2, 3))
         for index, statistic in enumerate(self.thresholds):
