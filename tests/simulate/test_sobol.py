@@ -19,7 +19,7 @@ from truthgap import (
     analytic,
     simulate,
 )
-from truthgap.simulate import replicates, rng, sobol
+from truthgap.simulate import estimates, replicates, rng, sobol
 
 JOB = Scenario(Gaussian((3.89, 1.53), bias=(0.8, 0.39)), marking=Gaussian(2), map=MapError((2, 1)))
 MIXTURE = Mixture([Gaussian(1), StudentT(6, 3, bias=(2, 0))], (0.8, 0.2))
@@ -135,3 +135,12 @@ def test_the_command_fails_if_the_trials_run_out(cli):
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         simulate.run(JOB, **options)
+
+
+def test_a_replicate_that_leaves_the_shared_windows_gets_its_own(monkeypatch):
+    scenario = SCENARIOS["mixtures"]
+    usual = simulate.run(scenario, trials=2**20, method="sobol")
+    monkeypatch.setattr(estimates, "_WINDOW_HALF_WIDTH", 0.05)
+    narrow = simulate.run(scenario, trials=2**20, method="sobol")
+    for name, found in narrow.validation.items():
+        assert found.value == pytest.approx(usual.validation[name].value, rel=1e-12)
