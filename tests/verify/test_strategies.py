@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,6 +33,22 @@ def test_every_scenario_can_be_simulated(scenario):
 def test_an_empty_range_is_refused():
     with pytest.raises(InputError, match="low <= high"):
         strategies.lengths(2, 1)
+
+
+def test_the_example_in_the_docs_passes_under_hypothesis_own_defaults_with_a_slow_first_call():
+    page = (Path(__file__).parents[2] / "docs/claims.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(from hypothesis .*?)```", page, re.DOTALL)
+    slow_start = """
+import time
+formula, delays = my_correction, [0.5]
+def my_correction(u, v):
+    time.sleep(delays.pop() if delays else 0)
+    return formula(u, v)
+test_my_correction_lowers_the_error()
+"""
+    # Where it detects CI, Hypothesis loads a profile that has no deadline.
+    defaults = "import hypothesis; hypothesis.settings.load_profile('default')\n"
+    subprocess.run([sys.executable, "-c", defaults + example + slow_start], check=True)
 
 
 def test_verify_itself_does_not_need_hypothesis():

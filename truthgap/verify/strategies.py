@@ -1,5 +1,6 @@
 """Hypothesis strategies for error sizes, statistics and scenarios, to test formulas of your own.
 
+    @settings(deadline=None)  # A first call may import or compile for longer than 200 ms.
     @given(strategies.u_and_v(max_ratio=0.99))
     def test_my_correction_lowers_the_error(pair):
         u, v = pair
