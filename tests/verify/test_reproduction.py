@@ -1,13 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from truthgap.model import InputError
+from truthgap import io
+from truthgap.model import Gaussian, InputError
 from truthgap.verify.reproduction import experiment, printed, reproduce, stand_in, theory
 from truthgap.verify.reproduction.experiments import PaperCorrection
-from truthgap.verify.reproduction.stand_in import OTHER_TURNS_DEG
+from truthgap.verify.reproduction.smoothest import Basis
+from truthgap.verify.reproduction.stand_in import OTHER_CORRELATIONS
 
 TABLE_3 = {"mean": 3.39, "p25": 2.00, "median": 2.37, "p75": 3.60, "p95": 7.99}
 LEVELS = {"p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
@@ -37,14 +41,67 @@ def agrees(batches, value):
     return np.all(np.abs(batches.mean(0) - value) < 4 * stats.sem(batches))
 
 
-@pytest.mark.parametrize("turn", [0.0, *OTHER_TURNS_DEG])
-def test_each_fit_has_the_published_moments_and_is_within_3_percent_of_table_3(turn):
-    real = drawn(stand_in.fit(turn))
+@pytest.mark.parametrize("correlation", [None, *OTHER_CORRELATIONS])
+def test_each_fit_has_the_published_moments_and_is_within_3_percent_of_table_3(correlation):
+    real = drawn(stand_in.fit(correlation))
+    if correlation:
+        assert agrees(np.array([np.corrcoef(batch.T)[0, 1] for batch in real]), correlation)
     assert agrees(real.mean(1), (0.80, 0.39))
     assert agrees(real.var(1, ddof=1), np.square((3.89, 1.53)))
     for name, published in TABLE_3.items():
         batches = statistic(real, name)
         assert abs(batches.mean() - published) + 3 * stats.sem(batches) < 0.03 * published
+
+
+def test_the_stand_in_has_the_published_rice_fit_and_no_spike(result):
+    real = drawn(result.stand_in)
+    fits = [stats.rice.fit(np.hypot(*(batch + 3).T), 1.5, floc=0, scale=3) for batch in real[:8]]
+    assert agrees(np.array([(b * sigma, sigma) for b, _, sigma in fits]), (4.65, 3.29))
+    square_metres, *_ = np.histogram2d(*real[0].T, np.arange(-10, 11))
+    assert square_metres.max() < 0.06 * len(real[0])
+
+
+def test_under_a_mean_and_a_variance_alone_the_smoothest_mixture_is_the_gaussian():
+    sigmas = [(1, 1), (2, 1.5), (3, 1), (1, 2), (3, 2)]
+    basis = Basis([Gaussian(sigma, bias=(x, 0)) for sigma in sigmas for x in (-1, 0, 1)])
+    second_moments = basis.centres**2 + basis.sigmas**2 - np.square((2, 1.5))
+    found = basis.smoothest([basis.centres[:, 0], *second_moments.T], [np.ones(15)])
+    assert found.components[np.argmax(found.weights)] == Gaussian((2, 1.5))
+    assert max(found.weights) > 0.95
+    assert basis.roughness(np.eye(15)[4])[0] == pytest.approx(1 / 2**2 + 1 / 1.5**2)
+    with pytest.raises(RuntimeError, match="no mixture"):
+        basis.smoothest([basis.centres[:, 0] - 2], [np.ones(15)])
+
+
+def test_the_wifi_scenario_has_the_errors_that_the_figures_use():
+    scenario = io.read_scenario(Path(__file__).parents[2] / "experiments/paper-wifi.toml")
+    assert (scenario.real, scenario.marking) == (printed.REAL, printed.MARKING_REVERSED)
+
+
+@pytest.mark.parametrize("name", ["mean", "median", "p95"])
+def test_figure_5s_bars_tell_its_curves_apart(name):
+    impact = theory.shift_impact(6.0, name, 0)
+    for curve, least in (("marking", 6), ("algorithm_2", 4)):
+        apart = [
+            abs(np.interp(x, impact.x, impact.formulas[curve] - impact.exact))
+            > point.high - point.low
+            for x, point in impact.simulated.items()
+        ]
+        assert sum(apart) >= least
+
+
+def test_the_rice_fit_takes_the_higher_of_two_maxima():
+    rng = np.random.default_rng(4)
+    lengths = np.concatenate([rng.normal(5, 0.5, 970), rng.normal(20, 1, 30)])
+    real = np.column_stack([lengths, np.zeros(1000)]) - 3
+    fit = experiment(real, rng.normal(size=(1000, 2))).shifted.fits["Rice"].parameters
+
+    def likelihood(v):
+        sigma = np.sqrt((np.mean(lengths**2) - v**2) / 2)
+        return stats.rice.logpdf(lengths, v / sigma, scale=sigma).sum()
+
+    assert likelihood(0) > likelihood(1)
+    assert likelihood(fit["v"]) >= max(map(likelihood, np.linspace(0, 5.5, 56))) - 1e-6
 
 
 def test_table_3_agrees_with_sampling(result):

@@ -31,6 +31,7 @@ PAGE = "paper.md"
 
 _WIDTH = 7.2  # inches: both columns of a journal page
 _EXAMPLE_U = 6.0  # metres: the validation error of the paper's example
+_CLOSE_UP = 0.1  # metres: Algorithm 2 stays this near to the exact impact until v is nearly u
 _FIT_STYLES = {"Rayleigh": (BLUE, "-"), "exponential": (VERMILION, "--"), "Rice": (GREEN, "-.")}
 _SYMBOLS = {"sigma": r"$\sigma$", "v": "$v$"}
 
@@ -52,14 +53,15 @@ _CAPTIONS = {
     4: "The impact of a shift on an isotropic Gaussian and the paper's curve for it, with their "
     "difference below. A bar that cannot be seen is smaller than its marker.",
     5: "The impact of a shift at a fixed validation error, beside that of a marking error of the "
-    "same size. A bar that cannot be seen is smaller than its marker.",
+    "same size. Below, Algorithm 2 and the simulation less the exact impact; in (b), Algorithm 2 "
+    "leaves the panel as v nears u. A bar that cannot be seen is smaller than its marker.",
     6: "Theorem 3's g, which is dimensionless. Where it is positive, the paper's formulas give "
     "marking more impact than a shift.",
     8: "Synthetic. The marking error and its Rayleigh fit. Q-Q plots show percentiles 1 to 99 "
     "(Hazen's) and the line of a perfect fit, histograms end at p99, and fits are by maximum "
     "likelihood.",
-    9: "Synthetic. The validation error under a marking error, and two fits. The narrow peak is "
-    "the stand-in's tight component.",
+    9: "Synthetic. The validation error under a marking error, and two fits. The peak comes from "
+    "Table III, which puts a quarter of the real errors between 2.00 and 2.37 m.",
     10: "Synthetic. The validation error under a map shift, and three fits.",
     11: "Synthetic. The real error and Algorithm 1's estimate of it, percentile by percentile.",
     12: "Synthetic. The real error and Algorithm 2's estimate of it, as the map shifts.",
@@ -184,18 +186,27 @@ def _draw_figure_4(path: Path, seed: int) -> None:
 
 
 def _draw_figure_5(path: Path, seed: int) -> None:
-    """Draw a shift's impact at a fixed validation error, beside that of a marking error."""
-    with drawing(path, _WIDTH, 3.1) as figure:
-        panels = figure.subplots(1, 3, sharex=True, sharey=True)
-        for axes, letter, name in zip(panels, "abc", DEFAULT_STATISTICS, strict=True):
+    """Draw a shift's impact at a fixed validation error, and a close-up of Algorithm 2's miss."""
+    sampling = f"{theory.FINE_TRIALS:,} Sobol points"
+    with drawing(path, _WIDTH, 4.8) as figure:
+        top, bottom = figure.subplots(2, 3, sharex=True, sharey="row", height_ratios=(3, 2))
+        for above, below, letter, name in zip(top, bottom, "abc", DEFAULT_STATISTICS, strict=True):
             impact = theory.shift_impact(_EXAMPLE_U, name, seed)
-            x, formulas = impact.x, impact.formulas
-            _draw_impact(axes, impact, "shift, exact")
-            axes.plot(x, formulas["algorithm_2"], "--", color=VERMILION, label="shift, Algorithm 2")
-            axes.plot(x, formulas["marking"], ":", color=GREY, label="marking error of size $v$")
-            axes.set(title=f"({letter}) {name}, $u$ = {_EXAMPLE_U:g} m", xlabel="Map shift $v$ (m)")
-        panels[0].set(ylabel=r"Impact $\Delta$ (m)")
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+            x, algorithm_2 = impact.x, impact.formulas["algorithm_2"]
+            _draw_impact(above, impact, "shift, exact", sampling)
+            above.plot(x, algorithm_2, "--", color=VERMILION, label="shift, Algorithm 2")
+            marking = impact.formulas["marking"]
+            above.plot(x, marking, ":", color=GREY, label="marking error of size $v$")
+            above.set(title=f"({letter}) {name}, $u$ = {_EXAMPLE_U:g} m")
+            below.axhline(0, color=BLUE)
+            below.plot(x, algorithm_2 - impact.exact, "--", color=VERMILION)
+            exact = np.interp(list(impact.simulated), x, impact.exact)
+            _draw_simulated(below, impact, sampling, baseline=exact)
+            below.set(xlabel="Map shift $v$ (m)", ylim=(-_CLOSE_UP, _CLOSE_UP))
+        top[0].set(ylabel=r"Impact $\Delta$ (m)")
+        bottom[0].set(ylabel="Less the exact (m)")
+        figure.align_ylabels()
+        figure.legend(*top[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
 
 
 def _draw_figure_6(path: Path) -> None:
@@ -223,15 +234,24 @@ def _draw_figure_6(path: Path) -> None:
         figure.legend(loc="outside lower center", ncols=3)
 
 
-def _draw_impact(axes: Axes, impact: theory.Impact, label: str) -> None:
+def _draw_impact(
+    axes: Axes, impact: theory.Impact, label: str, sampling: str = f"{theory.TRIALS:,} trials"
+) -> None:
     """Draw an impact's exact curve, and its simulated points with their intervals."""
     axes.plot(impact.x, impact.exact, color=BLUE, label=label)
+    _draw_simulated(axes, impact, sampling)
+
+
+def _draw_simulated(
+    axes: Axes, impact: theory.Impact, sampling: str, baseline: FloatArray | float = 0.0
+) -> None:
+    """Draw an impact's simulated points less `baseline`, with their intervals."""
     value, low, high = np.array(
         [(point.value, point.low, point.high) for point in impact.simulated.values()]
     ).T
     axes.errorbar(
         list(impact.simulated),
-        value,
+        value - baseline,
         (value - low, high - value),
         fmt="o",
         color="black",
@@ -239,7 +259,7 @@ def _draw_impact(axes: Axes, impact: theory.Impact, label: str) -> None:
         elinewidth=0.8,
         capsize=2.5,
         capthick=0.8,
-        label=f"Monte Carlo, {theory.TRIALS:,} trials, 95% interval",
+        label=f"Monte Carlo, {sampling}, 95% interval",
         zorder=3,
     )
 

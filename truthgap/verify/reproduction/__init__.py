@@ -4,6 +4,7 @@
 - `theory`: the curves of Figures 3 to 6, which need no data.
 - `experiments`: the paper's experiment (Figures 8 to 12), on any errors or on a user's pairs.
 - `stand_in`: a synthetic real error in place of the paper's data, and the paper's claims on it.
+- `smoothest`: the search for the least rough mixture, which gives the stand-in.
 - `comparison`: `reproduce`, which sets each printed number beside ours.
 """
 

@@ -1,5 +1,6 @@
 """`reproduce`: the paper's tables computed afresh, and each number that it prints beside ours."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -33,12 +34,12 @@ _SECTIONS: dict[Basis, tuple[str, str]] = {
         "The stand-in was fitted to these, or they follow from what it was fitted to, so agreement "
         "is no evidence. The printed validation bias is the real bias minus the marking bias. Our "
         "errors add, so we reverse the marking bias. The moments fix a maximum-likelihood Rayleigh "
-        "sigma; the paper does not name its method.",
+        "sigma; the paper does not name its method. The Rayleigh and Rice parameters are fitted to "
+        f"{DRAWS:,} draws.",
     ),
     "finding": (
         "Printed against ours: findings (synthetic)",
-        "The fit did not aim at these. The Rice parameters are a maximum-likelihood fit to "
-        f"{DRAWS:,} draws. The rest are exact.",
+        "The fit did not aim at these. They are exact.",
     ),
 }
 
@@ -138,15 +139,19 @@ class Reproduction(Result):
         return Table(title, ("where", "what", "printed", "ours"), rows, [note])
 
     def _stand_in_table(self) -> Table:
-        rows = [
-            [f"{value:.3f}" for value in (part.weight, *part.centres[0], *part.factor.diagonal())]
-            for part in self.stand_in.parts()
-        ]
+        weights = defaultdict(list)
+        for part in self.stand_in.parts():
+            weights[tuple(part.factor.diagonal().tolist())].append(part.weight)
         return Table(
             "The synthetic stand-in: a mixture of Gaussians",
-            ("weight", "bias X (m)", "bias Y (m)", "sigma X (m)", "sigma Y (m)"),
-            rows,
-            ["Fitted to the real error's published moments and its five statistics in Table III."],
+            ("sigma X (m)", "sigma Y (m)", "components", "weight"),
+            [(*sigmas, len(each), f"{sum(each):.2f}") for sigmas, each in weights.items()],
+            [
+                "The smoothest mixture (of least Fisher information) with the real error's "
+                "published moments, Figure 10's Rice fit, and Table III's five statistics within "
+                f"{stand_in.TOLERANCE:.0%}. The round components lie on a ring between Table III's "
+                "p25 and median, and the others on a lattice. The JSON lists them all."
+            ],
         )
 
     def _findings_table(self) -> Table:
@@ -167,9 +172,10 @@ class Reproduction(Result):
             (
                 "The paper does not define its gains. Ours is (validation - corrected) / real, and "
                 "a miss is (estimate - real) / real. A shift applies to both X and Y.",
-                "The other fits match the same published numbers from other starting points. Where "
-                "they differ, the published numbers do not settle the claim. The Gaussian has the "
-                "published moments alone.",
+                "The other fits meet the same published numbers, with a correlation of X and Y of "
+                f"{' and of '.join(map(str, stand_in.OTHER_CORRELATIONS))}, which the paper does "
+                "not give. Rougher distributions meet them too, and can differ more. The Gaussian "
+                "has the published moments alone.",
             ),
         )
 
@@ -287,7 +293,7 @@ def _compare_fits(sample: Experiment) -> Iterator[ComparedNumber]:
         yield ComparedNumber("IV-B", f"Rayleigh sigma, {error} (m)", theirs, ours, "construction")
     for name, ours in sample.shifted.fits["Rice"].parameters.items():
         what = f"Rice {name}, shift of {printed.RICE_SHIFT:g} m (m)"
-        yield ComparedNumber("IV-B", what, printed.RICE[name], ours, "finding")
+        yield ComparedNumber("IV-B", what, printed.RICE[name], ours, "construction")
 
 
 def _compare_table_3(table_3: Mapping[str, PaperCorrection]) -> Iterator[ComparedNumber]:

@@ -35,6 +35,7 @@ PERCENTILES = tuple(Statistic.quantile(level).name for level in PERCENTILE_LEVEL
 MIN_PAIRS = 10  # A judgement: with fewer, a histogram and a fitted distribution show nothing.
 _MAX_BINS = 60  # These two only set how finely the figures are drawn.
 _CURVE_POINTS = 300
+_RICE_SCAN_STEPS = 18  # 5 degrees each, where the likelihood's two maxima are some 40 apart
 
 
 @dataclass(frozen=True)
@@ -278,7 +279,10 @@ def _fit_rice(norms: FloatArray, grid: FloatArray) -> FittedDistribution:
         density = rice.pdf(norms, *v_and_sigma(angle))
         return -float(np.log(np.maximum(density, np.finfo(float).tiny)).sum())
 
-    best = minimize_scalar(negative_log_likelihood, bounds=(0, math.pi / 2))
+    # Under heavy tails there can be a second maximum at v = 0, so a scan comes first.
+    edges = np.linspace(0, math.pi / 2, _RICE_SCAN_STEPS + 1)
+    nearest = 1 + np.argmin([negative_log_likelihood(angle) for angle in edges[1:-1]])
+    best = minimize_scalar(negative_log_likelihood, bounds=(edges[nearest - 1], edges[nearest + 1]))
     v, sigma = v_and_sigma(float(best.x))
     return FittedDistribution({"v": v, "sigma": sigma}, *_rice_curves(grid, v, sigma))
 

@@ -6,6 +6,8 @@ the same statistic of the real error.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +15,10 @@ from truthgap import simulate
 from truthgap.analytic import correct, paper, rice
 from truthgap.model import Estimate, FloatArray, Gaussian, MapError, Scenario
 
-TRIALS = 2000  # for each point: enough to tell the curves apart, few enough for its bar to show
+# The trials for each point. Figures 3 and 4 take few enough for the bars to show. Figure 5's bars
+# must be narrower than the few centimetres between Algorithm 2 and the exact curve.
+TRIALS = 2000
+FINE_TRIALS = 2**18
 
 _MAX_V_OVER_U = 0.999  # The curves end here, since the algorithms need v < u.
 _SIMULATED_V_OVER_U = (0.2, 0.35, 0.5, 0.65, 0.8, 0.95)  # evenly spread along a curve
@@ -75,18 +80,19 @@ def shift_impact(u: float, statistic: str, seed: int) -> Impact:
     def real_statistic(shifts: FloatArray) -> FloatArray:
         return np.ma.filled(correct(u, statistic=statistic, shift_length=shifts).real)
 
-    v = _grid_up_to(u)
+    shifts = [share * u for share in _SIMULATED_V_OVER_U]
+    v = np.union1d(_grid_up_to(u), shifts)  # so that the curves are exact at the simulated points
     exact = u - real_statistic(v)
     formulas = {
         "algorithm_2": u - np.asarray(paper.algorithm_2(u, v, statistic)),
         "marking": u - np.asarray(paper.algorithm_1(u, v)),
     }
-    shifts = [share * u for share in _SIMULATED_V_OVER_U]
     scenarios = {
         shift: Scenario(Gaussian.from_statistic(statistic, real), map=MapError((shift, 0)))
         for shift, real in zip(shifts, real_statistic(np.array(shifts)), strict=True)
     }
-    return Impact(v, exact, formulas, _simulate_impacts(scenarios, statistic, (seed, 5)))
+    simulated = _simulate_impacts(scenarios, statistic, (seed, 5), FINE_TRIALS, "sobol")
+    return Impact(v, exact, formulas, simulated)
 
 
 def g_and_slope(statistic: str) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -102,14 +108,19 @@ def _grid_up_to(u: float) -> FloatArray:
 
 
 def _simulate_impacts(
-    scenarios: dict[float, Scenario], statistic: str, entropy: Iterable[int]
+    scenarios: dict[float, Scenario],
+    statistic: str,
+    entropy: Iterable[int],
+    trials: int = TRIALS,
+    method: Literal["random", "sobol"] = "random",
 ) -> dict[float, Estimate]:
     """Simulate each scenario's impact. `entropy` is the user's seed and the figure's number.
 
     Each point has a seed of its own, or a curve's points would all stray to the same side.
     """
     seeds = np.random.SeedSequence(list(entropy)).generate_state(len(scenarios), np.uint64).tolist()
+    run = partial(simulate.run, trials=trials, method=method, statistics=statistic)
     return {
-        v: simulate.run(scenario, trials=TRIALS, seed=seed, statistics=statistic).impact[statistic]
+        v: run(scenario, seed=seed).impact[statistic]
         for (v, scenario), seed in zip(scenarios.items(), seeds, strict=True)
     }
