@@ -310,10 +310,10 @@ def corrector(scenario: Scenario) -> Callable[[Statistic, FloatArray], FloatArra
 def _check_statistic(assumed: Assumptions, name: str | Statistic) -> Statistic:
     """Parse a statistic, refusing one that is no length, or does not exist for these errors."""
     statistic = Statistic.parse(name)
-    if statistic.kind == "within":
+    if statistic.is_share:
         raise InputError(
             f"{statistic.name} is a share, not a length; correct it as a quantile: "
-            "80% within 2 is p80 = 2"
+            "80% within 2, or 20% beyond it, is p80 = 2"
         )
     if statistic.kind in MOMENT_ORDERS:
         missing = assumed.scenario.missing_moment(MOMENT_ORDERS[statistic.kind], validation=True)

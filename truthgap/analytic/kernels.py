@@ -307,16 +307,18 @@ def find_quantile(
     tail: Callable[[T, float, bool], tuple[float, float, float]],
     distribution: T,
     level: float,
+    above: float,
     radius: float,
 ) -> float:
     """Refine the guess `radius` by Newton's method on log tail against log radius, in a bracket.
 
     Both ends of every distribution here are nearly straight on those scales, heavy tails included.
     `tail(distribution, radius, upper)` answers as `mixture_tail` does, but its density may be NaN.
+    `above` is 1 - level, with the digits that a level next to 1 cannot hold.
     Both Python and kernels call this, so it keeps to what Numba compiles.
     """
     upper = level > 0.5
-    share, sign = (1 - level, -1.0) if upper else (level, 1.0)
+    share, sign = (above, -1.0) if upper else (level, 1.0)
     low, high, max_step = 0.0, math.inf, 0.5
     step = earlier_step = math.inf
     last_miss = math.nan
@@ -380,7 +382,8 @@ def quantile_at_size(
     for sigma in sigmas[0]:
         if not sigma:
             return math.nan
-    return find_quantile(_tail, gaussian, level, guess_quantile(z, weight, centre, sigmas))
+    guess = guess_quantile(z, weight, centre, sigmas)
+    return find_quantile(_tail, gaussian, level, 1 - level, guess)
 
 
 @register_jitable  # type: ignore[untyped-decorator]

@@ -20,6 +20,7 @@ import numpy as np
 from truthgap.analytic import kernels, quadrature
 from truthgap.analytic.limits import MAX_GAUSSIANS, check_cost
 from truthgap.model import FloatArray, IntArray, Part, Statistic
+from truthgap.model.statistics import share_above
 
 # Costs are counted in evaluations of one Gaussian.
 _COMBINATION_COST = 30  # Setting up a combination of parts takes as long as this many.
@@ -63,8 +64,8 @@ class MixtureNorm:
         """Return any statistic but the rms, which needs no distribution."""
         if wanted.kind == "quantile":
             return self.quantile(wanted.level)
-        if wanted.kind == "within":
-            return self.share(wanted.radius, upper=False)
+        if wanted.is_share:
+            return self.share(wanted.radius, upper=wanted.kind == "beyond")
         return self.mean()
 
     def mean(self) -> float:
@@ -102,7 +103,7 @@ class MixtureNorm:
         if self.boxes:
             rough = Gaussians.concatenate([rough, *(box.as_gaussian() for box in self.boxes)])
         guess = kernels.guess_quantile(_normal_quantile(level), *rough)
-        return kernels.find_quantile(MixtureNorm.tail, self, level, guess)
+        return kernels.find_quantile(MixtureNorm.tail, self, level, share_above(level), guess)
 
 
 class GrowingGaussian:

@@ -79,7 +79,7 @@ class Norm:
         return math.hypot(*self.gaussian.sigma, *self.gaussian.bias)
 
     def statistic(self, name: str | Statistic) -> float:
-        """Return a statistic by its name: `mean`, `rms`, `median`, `pNN` or `within:R`."""
+        """Return a statistic by name: `mean`, `rms`, `median`, `pNN`, `within:R` or `beyond:R`."""
         wanted = Statistic.parse(name)
         return self.rms() if wanted.kind == "rms" else self._mixture.statistic(wanted)
 

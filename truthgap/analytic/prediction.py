@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +18,15 @@ from truthgap.model import (
 )
 from truthgap.model.scenario import check_scenario
 
+if TYPE_CHECKING:
+    from truthgap.analytic.mixture import MixtureNorm
+
 MOMENT_ORDERS = {"mean": 1, "rms": 2}  # the moment that must exist for each of these statistics
 _TAIL_TOLERANCE = 1e-8  # relative to the tail's size, which leaves a margin on the six digits
 _USUAL_TAIL = 0.04  # Statistics whose tails are no smaller, such as p95, share one set of nodes.
+# Nodes are placed for no smaller a share beyond R. A float near 1 cannot hold the digits of less
+# than the first, and the second bounds the work.
+_SMALLEST_TAILS = {"within": 1e-8, "beyond": 1e-50}
 
 Sources = Sequence[Sequence[Part]]  # errors that add up, each a mixture of parts
 
@@ -68,7 +75,7 @@ def predict(
     scenario : Scenario
         The real error and the truth's errors.
     statistics : str or iterable, optional
-        Any of `mean`, `rms`, `median`, `pNN` and `within:R`.
+        Any of `mean`, `rms`, `median`, `pNN`, `within:R` and `beyond:R`.
 
     Returns
     -------
@@ -115,7 +122,7 @@ def validation_statistic(scenario: Scenario, statistic: str | Statistic) -> floa
     scenario : Scenario
         The real error and the truth's errors.
     statistic : str or Statistic
-        `mean`, `rms`, `median`, `pNN` or `within:R`.
+        `mean`, `rms`, `median`, `pNN`, `within:R` or `beyond:R`.
 
     Returns
     -------
@@ -198,20 +205,44 @@ def _compute_statistics(sources: Sources, wanted: Sequence[Statistic]) -> dict[s
 
     df = min([part.df for parts in sources for part in parts])
     values: dict[str, float | None] = {}
-    mixtures = {}  # by the smallest tail that each resolves
+    mixtures: dict[float, MixtureNorm] = {}
+
+    def resolving(tail: float) -> "MixtureNorm":
+        if tail not in mixtures:
+            mixtures[tail] = expand_sum(sources, _TAIL_TOLERANCE * tail)
+        return mixtures[tail]
+
     for statistic in wanted:
         if df <= MOMENT_ORDERS.get(statistic.kind, 0):
             values[statistic.name] = None
         elif statistic.kind == "rms":
             values[statistic.name] = _rms(sources)
+        elif statistic.is_share and _needs_nodes(sources):
+            values[statistic.name] = _share_on_nodes(resolving, statistic)
         else:
             tail = _USUAL_TAIL
             if statistic.kind == "quantile":
                 tail = min(tail, statistic.level, 1 - statistic.level)
-            if tail not in mixtures:
-                mixtures[tail] = expand_sum(sources, _TAIL_TOLERANCE * tail)
-            values[statistic.name] = float(mixtures[tail].statistic(statistic))
+            values[statistic.name] = float(resolving(tail).statistic(statistic))
     return values
+
+
+def _needs_nodes(sources: Sources) -> bool:
+    """Return whether the sum is only approximately a finite mixture of Gaussians."""
+    return any(part.uniform or part.df < math.inf for parts in sources for part in parts)
+
+
+def _share_on_nodes(resolving: Callable[[float], "MixtureNorm"], statistic: Statistic) -> float:
+    """Compute a share, on ever finer nodes until they resolve the tail that they find."""
+    tail, smallest = _USUAL_TAIL, _SMALLEST_TAILS[statistic.kind]
+    while True:
+        share = float(resolving(tail).statistic(statistic))
+        beyond = share if statistic.kind == "beyond" else 1 - share
+        if beyond >= tail / 10:  # The tolerance has the margin for this.
+            return share
+        if tail == smallest:
+            return 0.0 if statistic.kind == "beyond" else share
+        tail = max(beyond, _TAIL_TOLERANCE * tail, smallest)
 
 
 def _rms(sources: Sources) -> float:

@@ -196,7 +196,7 @@ def statistic(name: str, v: ArrayLike, sigma: ArrayLike) -> Floats:
     Parameters
     ----------
     name : str
-        `mean`, `rms`, `median`, `pNN` or `within:R`.
+        `mean`, `rms`, `median`, `pNN`, `within:R` or `beyond:R`.
     v : array_like
         The distance of the Gaussian's centre from the origin.
     sigma : array_like
@@ -217,6 +217,8 @@ def statistic(name: str, v: ArrayLike, sigma: ArrayLike) -> Floats:
         return quantile(wanted.level, v, sigma)
     if wanted.kind == "within":
         return cdf(wanted.radius, v, sigma)
+    if wanted.kind == "beyond":
+        return sf(wanted.radius, v, sigma)
     return mean(v, sigma) if wanted.kind == "mean" else rms(v, sigma)
 
 

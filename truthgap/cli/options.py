@@ -236,7 +236,8 @@ StatisticsOption = Annotated[
         "--statistics",
         "-s",
         metavar="NAMES",
-        help="Any of mean, median, rms, pNN (p95, p99.9) and within:R, with commas between.",
+        help="Any of mean, median, rms, pNN (p95, p99.9), within:R and beyond:R (the shares up to "
+        "and over R), with commas between.",
     ),
 ]
 ConfidenceOption = Annotated[float, share_option("The intervals' level: 0.9 or 90%.")]

@@ -106,7 +106,7 @@ def compare(
     align, point_id, axes, floor_penalty
         How errors are measured, as in `positions`.
     statistics : str or iterable of str, default ("mean", "median", "p95")
-        Any of mean, median, rms, pNN and within:R.
+        Any of mean, median, rms, pNN, within:R and beyond:R.
     primary : str, optional
         The one statistic that decides the verdicts. By default it is the first.
     confidence : float, default 0.95
@@ -445,7 +445,7 @@ def _rank(
     order: Sequence[str],
 ) -> Standing:
     """Rank the systems, and give a verdict on each pair. `order` settles ties."""
-    sign = -1 if decisive.kind == "within" else 1  # A larger share is the better one.
+    sign = -1 if decisive.kind == "within" else 1  # Of all others, less is better.
 
     def sort_key(name: str) -> float:
         found = systems[name].estimates[decisive.name]

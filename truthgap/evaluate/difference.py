@@ -83,7 +83,7 @@ class PairedRows:
 
         # Like shapes are smoothed alike, so the two biases are taken to be half correlated.
         se = math.sqrt(sampling.se**2 + bias_a**2 + bias_b**2 - bias_a * bias_b)
-        if statistic.kind in ("quantile", "within"):
+        if statistic.kind == "quantile" or statistic.is_share:
             # Similar systems disagree on few rows, and seeing none does not mean that there are
             # none. So allow for one more.
             one_row = math.sqrt(np.ptp(of_a) * np.ptp(of_b)) / n

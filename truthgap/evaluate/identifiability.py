@@ -105,6 +105,9 @@ class Unresolved:
         seen = self.sample.estimate(statistic)
         if _is_negligible(self.noise, self.sample, statistic):
             return seen
+        if statistic.kind == "beyond":
+            within = Statistic.parse(f"within:{statistic.radius}")
+            return self.estimate(within).map(lambda share: 1 - share)
         reason = _ONLY_OUTLIERS if self._beyond_noise.any() else _NOT_IDENTIFIABLE
         if self.overstated:
             reason = _OVERSTATED

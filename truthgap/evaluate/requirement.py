@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from truthgap.model import Estimate, InputError, Statistic
+from truthgap.model.results import format_number
 
 _SYNTAX = re.compile(
     r"(?:(?P<error>real|validation)\.)?(?P<statistic>[^<>]+)(?P<side>[<>])=?"
@@ -58,9 +59,11 @@ class Requirement:
         statistic, limit = Statistic.parse(match["statistic"]), float(match["limit"])
         if match["percent"]:
             limit /= 100
-        is_share = statistic.kind == "within"
-        if (is_share and limit > 1) or (match["percent"] and not is_share):
-            raise InputError(f"{text}: within:R takes a share (0.9 or 90%), and others a length")
+        if (statistic.is_share and limit > 1) or (match["percent"] and not statistic.is_share):
+            raise InputError(
+                f"{text}: within:R takes a share (0.9 or 90%), as does beyond:R, "
+                "and others a length"
+            )
         return cls(match["error"] or str(error), statistic, match["side"] == "<", limit)
 
     def judge(self, estimate: Estimate) -> "Requirement":
@@ -72,7 +75,8 @@ class Requirement:
         return replace(self, verdict="fail" if fails else "undecided", figure=estimate)
 
     def __str__(self) -> str:
-        return f"{self.error}.{self.statistic.name} {'<=' if self.at_most else '>='} {self.limit:g}"
+        side = "<=" if self.at_most else ">="
+        return f"{self.error}.{self.statistic.name} {side} {format_number(self.limit, 6)}"
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ def positions(
     floor_penalty : float, default 0
         What is added to an error for each floor that it misses by.
     statistics : str or iterable of str, default ("mean", "median", "p95")
-        Any of mean, median, rms, pNN and within:R.
+        Any of mean, median, rms, pNN, within:R and beyond:R.
     require : str or iterable of str, optional
         Limits to judge, such as "real.p95<=5" or "availability>=90%". A limit on the error also
         requires 95% availability, unless another share is required.

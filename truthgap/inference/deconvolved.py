@@ -202,7 +202,9 @@ class DeconvolvedSample(Sample):
             from_method = observed - self.observed.quantiles(statistic.level)  # 0 for Hazen's
             return max(float(self.quantiles(statistic.level) + from_method), 0.0)
         before, after = self._binned(statistic)
-        if statistic.kind == "within":
+        if statistic.is_share:
+            if statistic.kind == "beyond":  # The bins count what lies within.
+                before, after = -before, -after
             return min(max(round(observed + after - before, 12), 0.0), 1.0)  # 0 and 1 stay exact.
         shrinkage = float(_shrinkage(before, after))
         summands = self.observed.summands(statistic)

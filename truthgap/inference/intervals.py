@@ -130,7 +130,7 @@ class Sample:
 
     def cutoff(self, statistic: Statistic) -> float:
         """Return the value up to which a quantile or a share counts the rows."""
-        return statistic.radius if statistic.kind == "within" else self.value(statistic)
+        return statistic.radius if statistic.is_share else self.value(statistic)
 
     def uncertainty(self, statistic: Statistic, summands: FloatArray) -> MeanUncertainty:
         """Return the uncertainty of the mean of the statistic's summands."""
@@ -151,7 +151,7 @@ class Sample:
         smoothing_se : float
             The standard error that stands for bias, in the statistic's unit.
         """
-        slope = 1.0
+        slope = -1.0 if statistic.kind == "beyond" else 1.0  # The summands count the rows within.
         if statistic.kind == "rms":
             rms = self.value(statistic)
             slope = 0.5 / rms if rms else 0.0  # the derivative of the square root

@@ -244,7 +244,8 @@ def events(
     jitter_sigma : float, optional
         The standard deviation of the error in the reference's times. Adds the real latency spread.
     statistics : str or iterable of str, default ("mean", "median", "p95", "rms")
-        The statistics of the latency. "within:R" counts the hits up to R early or late.
+        The statistics of the latency. "within:R" counts the hits up to R early or late,
+        and "beyond:R" the rest.
     confidence : float, default 0.95
         The intervals' level.
     intervals : bool, default True
@@ -548,7 +549,7 @@ class CountScores:
 def _latency_statistic(latencies: Sample, statistic: Statistic) -> Estimate:
     if not len(latencies.values):
         return _NO_HITS
-    if statistic.kind == "within":  # It counts early and late hits alike.
+    if statistic.is_share:  # It counts early and late hits alike.
         latencies = replace(latencies, values=np.abs(latencies.values))
     return latencies.estimate(statistic)
 

@@ -204,7 +204,7 @@ def _chi_statistic(statistic: Statistic, dim: int) -> float:
         return math.sqrt(2) * math.gamma((dim + 1) / 2) / math.gamma(dim / 2)
     if statistic.kind == "rms":
         return math.sqrt(dim)
-    if statistic.kind == "within":
+    if statistic.is_share:
         raise InputError(f"{statistic.name} is a share; give a size as mean, rms or a quantile")
     from scipy.special import gammaincinv  # Imported here, as SciPy is slow to load.
 

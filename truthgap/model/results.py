@@ -12,6 +12,8 @@ from truthgap.model.statistics import Statistic
 
 CONFIDENCE = 0.95  # of every interval, unless the caller asks for another
 NOT_ASKED = "intervals were not asked for"
+_NEARLY_ONE = 1e-4  # Five digits show next to nothing of a smaller distance from 1.
+_ROUNDING = 1e-14  # A sum of shares can miss 1 by this much.
 
 T = TypeVar("T", covariant=True)
 
@@ -149,7 +151,7 @@ class Estimate:
             bounded = math.isfinite(self.high)
             return f"unresolved [{self.low:.3g}, {self.high:.3g}]" if bounded else "undefined"
         if math.isinf(self.low) and math.isinf(self.high):
-            return f"{self.value:.5g}"
+            return format_number(self.value)
         # The distance to the nearer limit, unless the value lies on that limit.
         margin = min(self.high - self.value, self.value - self.low)
         if margin == 0:
@@ -158,11 +160,26 @@ class Estimate:
         return f"{self.value:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"
 
 
+def format_number(value: float, digits: int = 5) -> str:
+    """Write a number to so many digits, or to more where a share just under 1 would read as 1.
+
+    Examples
+    --------
+    >>> format_number(1.23456789), format_number(0.99999986), format_number(1.4e-7)
+    ('1.2346', '0.99999986', '1.4e-07')
+    """
+    if _ROUNDING < 1 - value < _NEARLY_ONE:  # Show three digits of what it lacks.
+        digits = max(digits, 2 - math.floor(math.log10(1 - value)))
+    return f"{value:.{digits}g}"
+
+
 def _number_format(value: float, margin: float) -> str:
     """Return the format that shows `value` down to the second significant digit of `margin`."""
     if not 0 < margin < math.inf:
         return ".5g"
     decimals = 1 - math.floor(math.log10(margin))
+    if 0 <= 1 - value < _NEARLY_ONE:
+        return f".{min(max(decimals, 0), 16)}f"
     if -5 <= decimals <= 8:  # Beyond these, an exponent is easier to read than a run of zeros.
         return f"z.{max(decimals, 0)}f"
     exponent = math.floor(math.log10(max(abs(value), margin)))
@@ -272,4 +289,4 @@ def _format_cell(cell: object) -> str:
         return "yes" if cell else "no"
     if isinstance(cell, int):
         return f"{cell:,}"
-    return f"{cell:.5g}" if isinstance(cell, float) else str(cell)
+    return format_number(cell) if isinstance(cell, float) else str(cell)

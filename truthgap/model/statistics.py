@@ -21,7 +21,7 @@ _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)"
 
 @dataclass(frozen=True)
 class Statistic:
-    """A summary of error lengths: `mean`, `rms`, `median`, `pNN` or `within:R`.
+    """A summary of error lengths: `mean`, `rms`, `median`, `pNN`, `within:R` or `beyond:R`.
 
     Make one from its name, with `parse`.
 
@@ -29,16 +29,16 @@ class Statistic:
     ----------
     name : str
         The standard spelling, which is its key in every result.
-    kind : {"mean", "rms", "quantile", "within"}
-        What is computed. `within` is the share of errors up to `radius`.
+    kind : {"mean", "rms", "quantile", "within", "beyond"}
+        What is computed. `within` is the share of errors up to `radius`, and `beyond` the rest.
     level : float
         A quantile's level, between 0 and 1. NaN for the other kinds.
     radius : float
-        The R of `within:R`. NaN for the other kinds.
+        The R of `within:R` or `beyond:R`. NaN for the other kinds.
     """
 
     name: str
-    kind: Literal["mean", "rms", "quantile", "within"]
+    kind: Literal["mean", "rms", "quantile", "within", "beyond"]
     # The name settles these two. They are left out of comparisons, as NaN equals nothing.
     level: float = field(default=math.nan, compare=False)
     radius: float = field(default=math.nan, compare=False)
@@ -50,8 +50,8 @@ class Statistic:
         Parameters
         ----------
         name : str or Statistic
-            `mean`, `rms`, `median`, a percentile such as `p99.9`, or a share such as `within:2`,
-            in upper or lower case. A Statistic is returned as it is.
+            `mean`, `rms`, `median`, a percentile such as `p99.9`, or a share such as `within:2`
+            or `beyond:10`, in upper or lower case. A Statistic is returned as it is.
 
         Returns
         -------
@@ -75,15 +75,14 @@ class Statistic:
         if percentile and 0 < float(percentile[1]) < 100:
             # In decimal, so that p99.9 has the level 0.999 and not 0.9990000000000001.
             return cls.quantile(float(Decimal(percentile[1]) / 100))
-        within = re.fullmatch(r"within:\s*" + _NUMBER, text)
-        if within:
-            radius = float(within[1])
-            return cls(
-                f"within:{np.format_float_positional(radius, trim='-')}", "within", radius=radius
-            )
+        share = re.fullmatch(r"(within|beyond):\s*" + _NUMBER, text)
+        if share:
+            radius = float(share[2])
+            standard = f"{share[1]}:{np.format_float_positional(radius, trim='-')}"
+            return cls(standard, "within" if share[1] == "within" else "beyond", radius=radius)
         raise InputError(
             f"unknown statistic {name!r}: use mean, median, rms, pNN with NN between 0 and 100 "
-            "(p95, p99.9), or within:R (the share of errors up to R)"
+            "(p95, p99.9), within:R (the share of errors up to R) or beyond:R (the share over R)"
         )
 
     @classmethod
@@ -109,9 +108,14 @@ class Statistic:
         return tuple(unique.values())
 
     @property
+    def is_share(self) -> bool:
+        """Whether this statistic is a share of the errors, and not a length."""
+        return self.kind in ("within", "beyond")
+
+    @property
     def maximum(self) -> float:
         """The largest value that this statistic can have."""
-        return 1.0 if self.kind == "within" else math.inf
+        return 1.0 if self.is_share else math.inf
 
     def of_sorted(self, errors: FloatArray) -> FloatArray:
         """Compute this statistic of each sample of error lengths.
@@ -137,9 +141,22 @@ class Statistic:
             return hazen_quantile(lambda rank: errors[..., rank], count, self.level)
         if self.kind == "within":
             return np.asarray(np.mean(errors <= self.radius, axis=-1))
+        if self.kind == "beyond":
+            return np.asarray(np.mean(errors > self.radius, axis=-1))
         if self.kind == "rms":
             return np.asarray(np.sqrt(np.einsum("...i,...i", errors, errors) / count))
         return np.asarray(np.einsum("...i->...", errors) / count)
+
+
+def share_above(level: float) -> float:
+    """Return 1 - level, subtracting in decimal so that a far tail keeps its digits.
+
+    Examples
+    --------
+    >>> share_above(0.999999999), 1 - 0.999999999
+    (1e-09, 9.999999717180685e-10)
+    """
+    return float(1 - Decimal(str(float(level))))
 
 
 def hazen_quantile(

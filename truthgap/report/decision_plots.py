@@ -43,7 +43,7 @@ def draw_comparison(result: Comparison, path: AnyPath) -> None:
     for error, standing in result.standings.items():
         estimates[error] = [standing.systems[system][statistic] for system in ranking]
         differences[error] = [standing.contrasts[index].difference[statistic] for index in shown]
-    if statistic.startswith("within"):
+    if statistic.startswith(("within", "beyond")):
         quantity, unit = f"share {statistic}", None
     else:
         quantity, unit = f"{statistic} error", result.unit

@@ -90,7 +90,7 @@ def estimate_statistic(stream: Stream, scenario: Scenario, statistic: Statistic)
     """Return a statistic of both errors and the impact, each with its standard error."""
     if statistic.kind == "quantile":
         return _estimate_quantile(stream, statistic)
-    if statistic.kind == "within":
+    if statistic.is_share:
         return _estimate_share(stream, statistic)
     power = 1 if statistic.kind == "mean" else 2
     real, validation, impact = _estimate_moment(stream, power)
@@ -127,8 +127,10 @@ def _drop_undefined(
 
 
 def _estimate_share(stream: Stream, statistic: Statistic) -> PairedEstimates:
-    """Estimate the share of errors within a radius."""
+    """Estimate the share of errors within a radius, or beyond it."""
     real, validation = stream.below[stream.thresholds.index(statistic)].tolist()
+    if statistic.kind == "beyond":
+        real, validation = stream.trials - real, stream.trials - validation
     impact = validation / stream.trials - real / stream.trials
     # A trial adds -1, 0 or 1 to the difference, so the mean square is the rate of disagreement.
     variance = max(_disagreement_rate(stream, statistic), abs(impact)) - impact**2

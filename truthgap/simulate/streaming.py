@@ -1,6 +1,6 @@
 """Reduce any number of trials to a few sums and counts, in constant memory.
 
-A mean or an rms needs only sums. A quantile or a `within:R` needs the number of trials below a
+A mean or an rms needs only sums. A quantile or a share needs the number of trials below a
 threshold, and a quantile also the values near it, which a `QuantileWindow` keeps.
 
 A run goes in stages. The first, the pilot, is small enough to hold in memory, and places the
@@ -65,11 +65,11 @@ class Stream:
         The sums of a, b, a^2, b^2 and (b - a)^2, where a and b are the real and the validation
         error's lengths to that power, less their centres.
     thresholds : list of Statistic
-        The statistics that count trials against a threshold: the quantiles and `within:R`.
+        The statistics that count trials against a threshold: the quantiles and the shares.
     windows : dict
         For each quantile's name, its windows in the real and in the validation error.
     below : array indexed by [threshold, error]
-        The trials within R, for `within:R`. A quantile's windows keep their own counts.
+        The trials within R, for a share. A quantile's windows keep their own counts.
     disagreements : array indexed by [threshold]
         The trials in which just one of the two errors is at most its threshold. They are counted
         in the last stage alone, whose thresholds lie nearest to the final quantiles.
@@ -85,7 +85,7 @@ class Stream:
         powers = 2 if any(each.kind == "rms" for each in statistics) else 1
         self.centres = np.zeros((powers, 2))
         self.sums = np.zeros((powers, 5))
-        self.thresholds = [each for each in statistics if each.kind in ("quantile", "within")]
+        self.thresholds = [each for each in statistics if each.kind == "quantile" or each.is_share]
         self.windows = {
             each.name: [QuantileWindow(each.level, half_width) for _ in range(2)]
             for each in statistics

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from truthgap import analytic, simulate
 from truthgap._threads import Progress
 from truthgap.model import DEFAULT_STATISTICS, ByStatistic, Estimate, Scenario, Statistic, Table
+from truthgap.model.results import format_number
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -44,9 +45,8 @@ class Agreement(simulate.Summary):
         for error, gaps in self.standard_errors_apart.items():
             simulated, predicted = getattr(self, error), getattr(self.predicted, error)
             for name, gap in gaps.items():
-                predicted_text = (
-                    None if predicted[name] is None else f"{predicted[name]:.{digits}g}"
-                )
+                exact = predicted[name]
+                predicted_text = None if exact is None else format_number(exact, digits)
                 gap_text = None if gap is None else f"{gap:+.1f}"
                 rows.append((error, name, simulated[name], predicted_text, gap_text))
         columns = ("error", "statistic", "simulated", "predicted", "standard errors apart")

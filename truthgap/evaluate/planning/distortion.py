@@ -101,11 +101,14 @@ def find_tolerance(
 
 def scale_to_limit(system: Distribution, statistic: Statistic, limit: float) -> Distribution | None:
     """Return the system scaled so that its statistic equals `limit`; None if no scale does that."""
-    if statistic.kind != "within":
+    if not statistic.is_share:
         return system.scaled(limit / exact_statistic(system, statistic)) if limit else None
     if not 0 < limit < 1:
         return None
-    radius = exact_statistic(system, Statistic.quantile(limit))
+    level = limit if statistic.kind == "within" else 1 - limit
+    if level == 1:  # The limit is too small for a float to tell.
+        return None
+    radius = exact_statistic(system, Statistic.quantile(level))
     return system.scaled(statistic.radius / radius) if radius and statistic.radius else None
 
 

@@ -85,8 +85,8 @@ class StudyCell:
     def _check_resizable(self) -> None:
         if self.scenario.map and self.scenario.map.distorts:
             raise InputError("v_over_u resizes marking and shift, not scale or rotation")
-        if any(statistic.kind == "within" for statistic in self.statistics):
-            raise InputError("v_over_u needs statistics that are lengths, not within:R")
+        if any(statistic.is_share for statistic in self.statistics):
+            raise InputError("v_over_u needs statistics that are lengths, not within:R or beyond:R")
         if not truth_statistic(self.scenario, "median"):
             raise InputError("v_over_u needs a marking error or a shift to resize")
 

@@ -134,7 +134,7 @@ def _paper_correction(assumed: Scenario, statistic: Statistic, u: FloatArray) ->
     They are applied even where `paper.why_not_applicable` objects, as to a map with a scale error,
     because a study is there to measure how wrong they are outside their assumptions.
     """
-    if statistic.kind == "within":
+    if statistic.is_share:
         raise InputError("the paper corrects lengths, not shares")
     marking, shift = _marking_and_shift(assumed, statistic)
     return paper.both_algorithms(u, marking, shift, statistic.name)
