@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from truthgap import analytic, evaluate, io, metrics, simulate, verify
     from truthgap.evaluate import Errors
     from truthgap.model import (
+        Custom,
         Drift,
         Empirical,
         Estimate,
@@ -33,16 +34,20 @@ if TYPE_CHECKING:
         InputError,
         MapError,
         Mixture,
+        PerAxis,
+        PixelClick,
         Scenario,
         Site,
         StudentT,
         TruthError,
         TruthgapError,
+        Uniform,
         Walk,
     )
 
 __version__ = "0.1.0"
 __all__ = [
+    "Custom",
     "Drift",
     "Empirical",
     "Errors",
@@ -51,11 +56,14 @@ __all__ = [
     "InputError",
     "MapError",
     "Mixture",
+    "PerAxis",
+    "PixelClick",
     "Scenario",
     "Site",
     "StudentT",
     "TruthError",
     "TruthgapError",
+    "Uniform",
     "Walk",
     "analytic",
     "evaluate",

@@ -11,10 +11,10 @@ Importing this package loads neither Numba nor `scipy.optimize`.
 
 from truthgap.analytic import paper, rice
 from truthgap.analytic.correction import Correction, Corrections, correct
-from truthgap.analytic.limits import NoFormulaError
 from truthgap.analytic.norm import Norm
 from truthgap.analytic.prediction import Prediction, predict, validation_statistic
 from truthgap.analytic.quadrature import student_scales
+from truthgap.model import NoFormulaError
 
 __all__ = [
     "Correction",

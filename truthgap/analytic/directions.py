@@ -132,11 +132,12 @@ def worst_direction(harm: Callable[[FloatArray], float], error: Distribution) ->
     axes = np.linalg.svd(sum(part.weight * part.factor for part in parts))[0].T
     if error.dim == 1:
         return np.asarray(max((axes[0], -axes[0]), key=harm))
-    if len(parts) == 1 and not parts[0].centres.any():
+    if len(parts) == 1 and not (parts[0].uniform or parts[0].centres.any()):
         # Only a centred ellipse is sure to have its extremes on its axes.
         return np.asarray(max(axes, key=harm))
-    mean = np.sum([part.weight * part.centres.mean(axis=0) for part in parts], axis=0)
-    lines = [_normalize(line) for line in (*axes, mean) if np.any(line)]
+    mean = np.sum([part.weight * part.middles.mean(axis=0) for part in parts], axis=0)
+    corners = [part.edges.sum(axis=1) for part in parts]  # where a box reaches furthest
+    lines = [_normalize(line) for line in (*axes, mean, *corners) if np.any(line)]
     (direction,), _ = maximize_over_directions(
         harm,
         np.array([sign * line for line in lines for sign in (1, -1)]),

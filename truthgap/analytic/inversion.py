@@ -257,7 +257,7 @@ def ellipse(ratio: float, angle: float, dim: int) -> Gaussian:
 def is_isotropic(error: Distribution | None) -> bool:
     """Return whether the error is absent, or centred and alike in every direction."""
     return error is None or all(
-        not part.centres.any()
+        not (part.uniform or part.centres.any())
         and np.array_equal(part.factor, part.factor[0, 0] * np.eye(error.dim))
         for part in error.parts()
     )

@@ -1,18 +1,8 @@
 """How much work a prediction may take, and the refusal beyond that."""
 
-from truthgap.model import TruthgapError
+from truthgap.model import NoFormulaError
 
 MAX_GAUSSIANS = 2_000_000  # in one sum, at a few microseconds each
-
-
-class NoFormulaError(TruthgapError):
-    """The scenario is valid, but only a simulation can give its statistics."""
-
-    def __str__(self) -> str:
-        return (
-            f"no exact prediction: {self.args[0]}; "
-            "use `simulate.run` or `truthgap simulate` instead"
-        )
 
 
 def check_cost(gaussians: float, limit: float = MAX_GAUSSIANS) -> None:

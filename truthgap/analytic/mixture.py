@@ -1,7 +1,7 @@
 """A sum of independent error models as a mixture of Gaussians, and the statistics of its norm.
 
 Each combination of the models' parts is one Gaussian. A Student t is first made a mixture over its
-scale. A map error that is uniform over a rectangular site moves a Gaussian's centre over a box: a
+scale. A uniform error, or a map's over a rectangular site, moves a Gaussian's centre over a box: a
 narrow box becomes Gaussians at Gauss-Legendre nodes, and a wide one is integrated adaptively.
 
 Importing this module loads Numba.
@@ -199,12 +199,11 @@ def _expand_student_scales(
 
     The factor of a sum of independent Gaussians is their factors side by side.
     """
-    noisy = [part for part in parts if not part.uniform]
     weights = np.array([math.prod([part.weight for part in parts])])
-    factors = np.concatenate([part.factor for part in noisy], axis=1)[np.newaxis]
+    factors = np.concatenate([part.normal_factor for part in parts], axis=1)[np.newaxis]
     widest: FloatArray | float = 1.0  # the largest scale in each choice
     end = 0
-    for part in noisy:
+    for part in parts:
         start, end = end, end + part.factor.shape[1]
         if part.df < math.inf:
             scales, shares = quadrature.student_scales(part.df, tolerance)

@@ -85,7 +85,8 @@ def predict(
     Raises
     ------
     NoFormulaError
-        If the scenario has too many combinations to sum. docs/exact.md has the limits.
+        If the scenario has a `PerAxis` or `Custom` error, or too many combinations to sum.
+        docs/exact.md has the limits.
 
     Examples
     --------
@@ -149,7 +150,7 @@ def statistic_by_size(scenario: Scenario) -> Callable[[Statistic, float], float 
     real, *truth = sources = _sources(scenario)
 
     def sources_at(size: float) -> Sources:
-        scaled = [Part(p.weight, size * p.centres, size * p.factor, df=p.df) for p in real]
+        scaled = [part.mapped(size * np.eye(scenario.dim), np.zeros(scenario.dim)) for part in real]
         return _make_independent([scaled, *truth], scenario.marking_correlation)
 
     shortcut = None
@@ -249,15 +250,9 @@ def _rms(sources: Sources) -> float:
     """Compute the rms in closed form: the means of independent errors add, and their variances."""
     bias, variance = np.zeros(sources[0][0].centres.shape[1]), 0.0
     for parts in sources:
-        middles = [
-            part.centres + part.factor.sum(axis=1) / 2 if part.uniform else part.centres
-            for part in parts
-        ]
-        mean = sum(p.weight * middle.mean(axis=0) for p, middle in zip(parts, middles, strict=True))
+        mean = sum(part.weight * part.middles.mean(axis=0) for part in parts)
         bias += mean
-        for part, middle in zip(parts, middles, strict=True):
-            noise_variance = 1 / 12 if part.uniform else 1 / (1 - 2 / part.df)
-            within = noise_variance * np.square(part.factor).sum()
-            between = np.square(middle - mean).sum() / len(middle)
-            variance += part.weight * (between + within)
+        for part in parts:
+            between = np.square(part.middles - mean).sum() / len(part.centres)
+            variance += part.weight * (between + part.noise_variance)
     return math.sqrt(variance + bias @ bias)

@@ -6,10 +6,13 @@ from itertools import product
 import numpy as np
 
 from truthgap.analytic import student_scales
-from truthgap.model import Distribution, FloatArray, Statistic
+from truthgap.model import Distribution, Empirical, FloatArray, InputError, Statistic
+from truthgap.model.user_models import refuse_positions, user_models_in
 
 # The draws from each Gaussian or uniform piece of a model. Their shares are good to about 0.01.
 N_DRAWS = 4000
+# The draws that stand for a user's own model. They give its mean and sigma to 0.3% of that sigma.
+_N_USER_DRAWS = 2**17
 # A Student t is split into Gaussians to this accuracy, which reaches far into its tail.
 _STUDENT_ACCURACY = 1e-6
 # A peak is climbed from the best of this many draws, in steps that each about halve the distance.
@@ -35,12 +38,23 @@ def compass(dim: int) -> FloatArray:
     return np.asarray(steps / lengths(steps)[:, np.newaxis])
 
 
+def with_parts(model: Distribution) -> Distribution:
+    """Return a built-in model as it is, and a user's own as a fixed sample of its draws."""
+    if not user_models_in(model):
+        return model
+    refuse_positions(model, "the correction needs")
+    for each in user_models_in(model):
+        if reason := each.missing_moment(2, None):
+            raise InputError(
+                f"{reason}, so no sample can stand for it as the marking error; a StudentT of any "
+                "df can be corrected for"
+            )
+    return Empirical(model.sample(np.random.default_rng(0), np.ones((_N_USER_DRAWS, model.dim))))
+
+
 def mean_of(model: Distribution) -> FloatArray:
     """Return the model's mean vector, or its centre if a Student t's tail leaves it no mean."""
-    means = [
-        part.weight * (part.centres.mean(axis=0) + part.uniform * part.factor.sum(axis=1) / 2)
-        for part in model.parts()
-    ]
+    means = [part.weight * part.middles.mean(axis=0) for part in with_parts(model).parts()]
     return np.asarray(np.sum(means, axis=0))
 
 
@@ -56,11 +70,13 @@ def weighted_draws(
 ) -> tuple[FloatArray, FloatArray]:
     """Return centred draws and their probabilities. A rare piece gets as many as a common one."""
     draws, shares = [], []
-    for part in model.parts():
+    for part in with_parts(model).parts():
         centres = np.tile(part.centres, (math.ceil(N_DRAWS / len(part.centres)), 1))
         noise = standard_draws(random, len(centres), model.dim, part.uniform)
         if part.uniform:
             noise = 0.5 + noise / math.sqrt(12)
+        if part.jitter is not None:
+            centres += standard_draws(random, len(centres), model.dim, False) @ part.jitter.T
         scales, weights = np.ones(1), np.ones(1)
         if part.df < math.inf:
             scales, weights = student_scales(part.df, _STUDENT_ACCURACY)
@@ -76,7 +92,8 @@ def length_statistic(model: Distribution, statistic: Statistic) -> float:
     values = lengths(draws + mean_of(model))
     if statistic.kind == "quantile":
         return quantile_of(values, shares, statistic.level)
-    return float(shares @ values) if all(part.df > 1 for part in model.parts()) else math.inf
+    has_mean = all(part.df > 1 for part in with_parts(model).parts())
+    return float(shares @ values) if has_mean else math.inf
 
 
 def thin(draws: FloatArray, shares: FloatArray, n: int) -> tuple[FloatArray, FloatArray]:

@@ -22,6 +22,7 @@ from truthgap.inference.draws import (
     quantile_of,
     thin,
     weighted_draws,
+    with_parts,
 )
 from truthgap.inference.scale_mixture import as_scale_mixture, fit_scales, once_isotropic
 from truthgap.model import Distribution, FloatArray, Part
@@ -117,6 +118,7 @@ class Noise:
         errors: FloatArray,
     ) -> "tuple[Noise, FloatArray]":
         """Split `matrix @ marking` into its noise and its bias, as far out as `errors` go."""
+        marking = with_parts(marking)
         first, *others = marking.parts()
         centre = first.centres[0]
         if not others and len(first.centres) == 1 and first.df == math.inf and not first.uniform:

@@ -5,6 +5,7 @@ drift apart. An unknown key is refused. Every file has a `format`, which is 1 wh
 """
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,6 +16,7 @@ import msgspec
 from truthgap.io.files import AnyPath, naming, read_text
 from truthgap.io.output import write_text
 from truthgap.model import (
+    Custom,
     Distribution,
     Drift,
     Empirical,
@@ -22,14 +24,19 @@ from truthgap.model import (
     InputError,
     MapError,
     Mixture,
+    PerAxis,
+    PixelClick,
     Scenario,
     Site,
     StudentT,
     TruthError,
+    Uniform,
     Walk,
     Warp,
     checks,
 )
+from truthgap.model.user_code import FileFunction, PythonObject
+from truthgap.model.user_models import axis_from
 
 FORMAT = 1
 MAX_BYTES = 20_000_000  # A file is read into memory whole.
@@ -40,6 +47,10 @@ MODELS: dict[str, type[Distribution]] = {
     "student-t": StudentT,
     "mixture": Mixture,
     "empirical": Empirical,
+    "uniform": Uniform,
+    "pixel-click": PixelClick,
+    "per-axis": PerAxis,
+    "custom": Custom,
 }
 
 _TRUTH_ERROR_KEYS = (
@@ -66,6 +77,7 @@ def read_scenario(path: AnyPath) -> Scenario:
     path : str or path
         A TOML file with a `[real]` table, and optionally `[marking]`, `[map]`, `[site]` and
         `[walk]`. A walk's `path` may name a track's file, from the scenario file's folder.
+        A custom model names a Python file in the same way, and reading the scenario runs it.
 
     Returns
     -------
@@ -82,7 +94,31 @@ def read_scenario(path: AnyPath) -> Scenario:
     (3.9, 1.5)
     """
     with naming(path):
-        return scenario_from(read_walk_path(read_toml(path), Path(path).parent))
+        folder = Path(path).parent
+        return scenario_from(read_functions(read_walk_path(read_toml(path), folder), folder))
+
+
+def read_function(text: str, folder: Path) -> FileFunction:
+    """Return the function that `FILE.py:NAME` names, from a file in or relative to this folder."""
+    file, colon, name = re.sub(r"#\w+$", "", text).rpartition(":")  # JSON has a hash at the end.
+    if not colon:
+        raise InputError(f'name a function as "FILE.py:NAME", not {text!r}')
+    path = folder / file
+    with naming(path):
+        return FileFunction(read_text(path, most_bytes=MAX_BYTES), str(path), name)
+
+
+def read_functions(content: Any, folder: Path, key: str = "") -> Any:
+    """Return tables, or the sweep of a study, with each `function` read from its file."""
+    step = key.rpartition(".")[2]
+    if step == "parameters":  # These are the function's own.
+        return content
+    if isinstance(content, Mapping):
+        return {name: read_functions(value, folder, name) for name, value in content.items()}
+    if isinstance(content, list) and content and isinstance(content[0], Mapping | str):
+        return [read_functions(item, folder, key) for item in content]
+    is_function = step == "function" and isinstance(content, str)
+    return read_function(content, folder) if is_function else content
 
 
 def read_walk_path(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -156,7 +192,7 @@ def read_truth_error(path: AnyPath) -> TruthError:
     'shift 0.4, -0.3'
     """
     with naming(path):
-        tables = checked(read_toml(path), _TRUTH_ERROR_KEYS)
+        tables = read_functions(checked(read_toml(path), _TRUTH_ERROR_KEYS), Path(path).parent)
         content = _build_models(tables)
         if "warp" in content:
             with naming("[warp]"):
@@ -206,7 +242,7 @@ def _build_models(tables: Mapping[str, Any]) -> dict[str, Any]:
     builders: dict[str, Callable[[object], object]] = {
         "real": error_model_from,
         "marking": error_model_from,
-        "map": lambda table: build(MapError, table),
+        "map": _map_from,
         "site": _site_from,
         "walk": _walk_from,
     }
@@ -226,6 +262,12 @@ def error_model_from(table: object) -> Distribution:
     name = str(arguments.pop("model", "gaussian"))
     if name.lower() not in MODELS:
         raise InputError(f"unknown model {name!r}; the models are {', '.join(MODELS)}")
+    if MODELS[name.lower()] is PerAxis:
+        return _per_axis_from(arguments)
+    if isinstance(function := arguments.get("function"), str):
+        arguments["function"] = read_function(function, Path())
+    elif isinstance(function, PythonObject):
+        arguments["function"] = function.value
     components = arguments.get("components")
     if isinstance(components, list):
         arguments["components"] = []
@@ -233,6 +275,26 @@ def error_model_from(table: object) -> Distribution:
             with naming(f"component {number}"):
                 arguments["components"].append(error_model_from(component))
     return build(MODELS[name.lower()], arguments)
+
+
+def _per_axis_from(table: dict[str, Any]) -> PerAxis:
+    """Build it from a list of `axes`, or from the keys of one distribution for all of them."""
+    options = {key: table.pop(key) for key in ("dim", "factor", "tail_index") if key in table}
+    if "axes" not in table:
+        return PerAxis(axis_from(table), **options)
+    axes = checked(table, ("axes", "dim", "factor", "tail_index"))["axes"]
+    if not isinstance(axes, list) or not all(isinstance(axis, Mapping) for axis in axes):
+        raise InputError('axes must be a list of tables, such as { distribution = "laplace" }')
+    distributions = []
+    for number, axis in enumerate(axes, 1):
+        with naming(f"axis {number}"):
+            distributions.append(axis_from(axis))
+    return PerAxis(*distributions, **{"dim": len(axes) or None, **options})
+
+
+def _map_from(table: object) -> MapError | Distribution:
+    is_model = isinstance(table, Mapping) and "model" in table
+    return error_model_from(table) if is_model else build(MapError, table)
 
 
 def _site_from(value: object) -> Site:
@@ -309,10 +371,17 @@ def _format_entries(table: Mapping[str, Any]) -> list[str]:
 
 
 def _format_value(value: object) -> str:
+    if isinstance(value, PythonObject):
+        raise InputError(
+            f"a file cannot hold {value!r}, which exists only in Python; name a function as "
+            "FILE.py:NAME, or a distribution as scipy.stats does"
+        )
+    if isinstance(value, FileFunction):
+        return _format_value(value.address)
     if isinstance(value, Mapping):
         return "{ " + ", ".join(_format_entries(value)) + " }"
-    if isinstance(value, list) and isinstance(value[0], list | Mapping):
+    if isinstance(value, list) and value and isinstance(value[0], list | Mapping):
         return "[\n" + "".join(f"    {_format_value(item)},\n" for item in value) + "]"
-    if isinstance(value, str):
-        return msgspec.json.encode(value).decode()  # JSON's strings are TOML's too.
+    if isinstance(value, str | bool):
+        return msgspec.json.encode(value).decode()  # JSON's strings and flags are TOML's too.
     return repr(value)  # So are Python's numbers, and lists of them.

@@ -1,6 +1,7 @@
 """The shared vocabulary: error models, scenarios, statistics, results and the errors raised.
 
 - `distributions` and `map_error` have the error models, and `scenario` puts them together.
+- `user_models` has those that a user's own code draws, and `user_code` names and runs such code.
 - `walk` says how a scenario unfolds in time.
 - `track` holds one file's positions, and `truth_error` what is known of a ground truth's error.
 - `warp` has the smooth part of a map's error, as control points show it.
@@ -9,8 +10,17 @@
 """
 
 from truthgap.model.checks import FloatArray, IntArray
-from truthgap.model.distributions import Distribution, Empirical, Gaussian, Mixture, Part, StudentT
-from truthgap.model.exceptions import InputError, TruthgapError
+from truthgap.model.distributions import (
+    Distribution,
+    Empirical,
+    Gaussian,
+    Mixture,
+    Part,
+    PixelClick,
+    StudentT,
+    Uniform,
+)
+from truthgap.model.exceptions import InputError, NoFormulaError, TruthgapError
 from truthgap.model.map_error import MapError
 from truthgap.model.results import (
     CONFIDENCE,
@@ -24,6 +34,7 @@ from truthgap.model.scenario import Scenario, Site
 from truthgap.model.statistics import DEFAULT_STATISTICS, Statistic
 from truthgap.model.track import Track
 from truthgap.model.truth_error import TruthError
+from truthgap.model.user_models import Custom, PerAxis
 from truthgap.model.walk import Drift, Walk
 from truthgap.model.warp import Warp
 
@@ -31,6 +42,7 @@ __all__ = [
     "CONFIDENCE",
     "DEFAULT_STATISTICS",
     "ByStatistic",
+    "Custom",
     "Distribution",
     "Drift",
     "Empirical",
@@ -41,7 +53,10 @@ __all__ = [
     "IntArray",
     "MapError",
     "Mixture",
+    "NoFormulaError",
     "Part",
+    "PerAxis",
+    "PixelClick",
     "Result",
     "Scenario",
     "Site",
@@ -51,6 +66,7 @@ __all__ = [
     "Track",
     "TruthError",
     "TruthgapError",
+    "Uniform",
     "Walk",
     "Warp",
     "normal_critical_value",

@@ -21,15 +21,20 @@ IntArray = NDArray[np.int64]
 SMALLEST, LARGEST = 1e-30, 1e30
 
 
-def array(name: str, value: ArrayLike) -> FloatArray:
-    """Return `value` as an array of finite numbers, of any shape."""
+def numeric(name: str, value: ArrayLike) -> FloatArray:
+    """Return `value` as an array of numbers, of any shape and size."""
     try:
         given = np.asarray(value)
         if given.dtype.kind not in "iufO" or value is None:
             raise TypeError
-        numbers = given.astype(np.float64, copy=False)
+        return given.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be numeric, not {reprlib.repr(value)}") from None
+
+
+def array(name: str, value: ArrayLike) -> FloatArray:
+    """Return `value` as an array of finite numbers, of any shape."""
+    numbers = numeric(name, value)
     if not _all_in_range(numbers):
         bad = numbers[~(np.abs(numbers) <= LARGEST)].flat[0]
         rule = f"at most {LARGEST:g} in size" if math.isfinite(bad) else "finite"

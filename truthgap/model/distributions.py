@@ -42,6 +42,8 @@ class Part:
         Whether the noise is uniform on (0, 1) along each axis.
     df : float
         If finite, the noise is multivariate t with this many degrees of freedom.
+    jitter : array of shape (d, d), optional
+        For a uniform part, the factor of standard normal noise that is added as well.
     """
 
     weight: float
@@ -49,10 +51,64 @@ class Part:
     factor: FloatArray
     uniform: bool = False
     df: float = math.inf
+    jitter: FloatArray | None = None
+
+    @property
+    def edges(self) -> FloatArray:
+        """The factor of the uniform noise, which is zero if there is none."""
+        return self.factor if self.uniform else np.zeros_like(self.factor)
+
+    @property
+    def normal_factor(self) -> FloatArray:
+        """The factor of the normal or Student t noise, which is zero if there is none."""
+        if not self.uniform:
+            return self.factor
+        return np.zeros_like(self.factor) if self.jitter is None else self.jitter
+
+    @property
+    def middles(self) -> FloatArray:
+        """The points about which the draws are symmetric, one for each centre."""
+        return self.centres + self.factor.sum(axis=1) / 2 if self.uniform else self.centres
+
+    @property
+    def noise_variance(self) -> float:
+        """The mean squared distance of a draw from its middle, if `df` is above 2."""
+        of_normal = np.square(self.normal_factor).sum() / (1 - 2 / self.df)
+        return float(of_normal + np.square(self.edges).sum() / 12)
 
     def mapped(self, matrix: FloatArray, offset: FloatArray) -> "Part":
         """Return the distribution of `matrix @ x + offset`, where x is a draw of this part."""
-        return replace(self, centres=self.centres @ matrix.T + offset, factor=matrix @ self.factor)
+        centres, factor = self.centres @ matrix.T + offset, matrix @ self.factor
+        jitter = None if self.jitter is None else matrix @ self.jitter
+        return Part(self.weight, centres, factor, self.uniform, self.df, jitter)
+
+    def sample(self, rng: np.random.Generator, count: int) -> FloatArray:
+        """Return draws from a NumPy generator."""
+        draws: FloatArray = self.centres.take(rng.integers(len(self.centres), size=count), axis=0)
+        if self.uniform:
+            draws = draws + rng.random(draws.shape) @ self.edges.T
+        if self.normal_factor.any():
+            noise = rng.standard_normal(draws.shape)
+            if self.df < math.inf:
+                noise /= np.sqrt(rng.chisquare(self.df, (count, 1)) / self.df)
+            draws = draws + noise @ self.normal_factor.T
+        return draws
+
+
+def sample_parts(parts: Sequence[Part], rng: np.random.Generator, count: int) -> FloatArray:
+    """Return draws of a mixture of parts, from a NumPy generator."""
+    if len(parts) == 1:
+        return parts[0].sample(rng, count)
+    picked = rng.choice(len(parts), count, p=[part.weight for part in parts])
+    draws = np.empty((count, len(parts[0].factor)))
+    for index, part in enumerate(parts):
+        draws[picked == index] = part.sample(rng, int(np.count_nonzero(picked == index)))
+    return draws
+
+
+def moment_name(order: int) -> str:
+    """Return what a message calls the moment of this order."""
+    return {1: "mean", 2: "variance"}.get(order, f"moment of order {order}")
 
 
 class Distribution(ABC):
@@ -81,6 +137,10 @@ class Distribution(ABC):
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """Return the table that stands for this distribution in a scenario file."""
+
+    def sample(self, rng: np.random.Generator, positions: FloatArray) -> FloatArray:
+        """Return an error vector for each position, for use in or beside a user's own model."""
+        return sample_parts(self.parts(), rng, len(positions))
 
 
 def constant_part(centre: FloatArray) -> Part:
@@ -276,6 +336,111 @@ class StudentT(Distribution):
 
 
 @dataclass(frozen=True, init=False)
+class Uniform(Distribution):
+    """An error that is equally likely anywhere in an interval, a rectangle or a box.
+
+    Parameters
+    ----------
+    half_width : float or array_like
+        The largest distance from `bias`, on all axes or on each. The standard deviation is this
+        over the square root of 3.
+    bias : array_like, optional
+        The mean on each axis. Zero by default.
+    dim : {1, 2, 3}, optional
+        The number of axes. By default the length of `half_width`, or 2 if that is one number.
+
+    Examples
+    --------
+    >>> Uniform(0.5)
+    Uniform(half_width=(0.5, 0.5), bias=(0.0, 0.0), dim=2)
+    """
+
+    half_width: tuple[float, ...]
+    bias: tuple[float, ...]
+    dim: int
+
+    def __init__(
+        self, half_width: ArrayLike, *, bias: ArrayLike | None = None, dim: int | None = None
+    ) -> None:
+        dim = checks.dimension(dim, half_width=half_width)
+        half_width = checks.sizes("half_width", half_width, dim)
+        vars(self).update(half_width=half_width, bias=checks.vector("bias", bias, dim), dim=dim)
+
+    def parts(self) -> tuple[Part, ...]:
+        """Return this distribution as one uniform part."""
+        corner = np.subtract([self.bias], self.half_width)
+        return (Part(1.0, corner, 2 * np.diag(self.half_width), uniform=any(self.half_width)),)
+
+    def scaled(self, factor: float) -> "Uniform":
+        """Return this error with `half_width` and `bias` multiplied by `factor`."""
+        half_width, bias = np.multiply(factor, [self.half_width, self.bias])
+        return Uniform(half_width, bias=bias)
+
+    def describe(self) -> dict[str, Any]:
+        """Return the table that stands for this distribution in a scenario file."""
+        return {"model": "uniform", "half_width": list(self.half_width), "bias": list(self.bias)}
+
+
+@dataclass(frozen=True, init=False)
+class PixelClick(Distribution):
+    """A click that misses by a Gaussian error, and is then rounded to the nearest pixel.
+
+    The true position is equally likely anywhere within its pixel. The rounding is then uniform over
+    a pixel and independent of the miss, so the error is exactly the sum of the two.
+
+    Parameters
+    ----------
+    pixel : float or array_like
+        The side of a pixel in the unit of the errors, on all axes or on each.
+    sigma : float or array_like, default 0
+        The standard deviation of the click before it is rounded, in that unit too.
+    bias : array_like, optional
+        The mean on each axis. Zero by default; half a pixel less if the click is rounded down.
+    dim : {1, 2, 3}, optional
+        The number of axes. By default the length of `pixel` or `sigma`, or else 2.
+
+    Examples
+    --------
+    >>> PixelClick(0.1, sigma=0.2)
+    PixelClick(pixel=(0.1, 0.1), sigma=(0.2, 0.2), bias=(0.0, 0.0), dim=2)
+    """
+
+    pixel: tuple[float, ...]
+    sigma: tuple[float, ...]
+    bias: tuple[float, ...]
+    dim: int
+
+    def __init__(
+        self,
+        pixel: ArrayLike,
+        *,
+        sigma: ArrayLike = 0.0,
+        bias: ArrayLike | None = None,
+        dim: int | None = None,
+    ) -> None:
+        dim = checks.dimension(dim, pixel=pixel, sigma=sigma)
+        pixel, miss = checks.sizes("pixel", pixel, dim), Gaussian(sigma, bias=bias, dim=dim)
+        vars(self).update(pixel=pixel, sigma=miss.sigma, bias=miss.bias, dim=dim)
+
+    def parts(self) -> tuple[Part, ...]:
+        """Return this distribution as one part: uniform, with the miss as its jitter."""
+        if not any(self.pixel):
+            return Gaussian(self.sigma, bias=self.bias).parts()
+        corner = np.array([self.bias]) - np.divide(self.pixel, 2)
+        return (Part(1.0, corner, np.diag(self.pixel), uniform=True, jitter=np.diag(self.sigma)),)
+
+    def scaled(self, factor: float) -> "PixelClick":
+        """Return this error with `pixel`, `sigma` and `bias` multiplied by `factor`."""
+        pixel, sigma, bias = np.multiply(factor, [self.pixel, self.sigma, self.bias])
+        return PixelClick(pixel, sigma=sigma, bias=bias)
+
+    def describe(self) -> dict[str, Any]:
+        """Return the table that stands for this distribution in a scenario file."""
+        sizes = {"pixel": list(self.pixel), "sigma": list(self.sigma), "bias": list(self.bias)}
+        return {"model": "pixel-click", **sizes}
+
+
+@dataclass(frozen=True, init=False)
 class Mixture(Distribution):
     """An error that is drawn from one of several models, picked at random each time.
 
@@ -329,6 +494,15 @@ class Mixture(Distribution):
             for part in component.parts()
             if weight
         )
+
+    def sample(self, rng: np.random.Generator, positions: FloatArray) -> FloatArray:
+        """Return an error vector for each position, from the component that it picks."""
+        chances = np.divide(self.weights, math.fsum(self.weights))
+        picked = rng.choice(len(chances), len(positions), p=chances)
+        draws = np.empty(positions.shape)
+        for index in np.unique(picked):
+            draws[picked == index] = self.components[index].sample(rng, positions[picked == index])
+        return draws
 
     def scaled(self, factor: float) -> "Mixture":
         """Return this error with every component multiplied by `factor`."""

@@ -1,4 +1,4 @@
-"""The error of a shifted, stretched or rotated map."""
+"""The error of a map that is shifted, stretched or rotated, or that follows an error model."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from truthgap.model import checks
 from truthgap.model.checks import FloatArray
+from truthgap.model.distributions import Distribution
 from truthgap.model.exceptions import InputError
 
 
@@ -110,3 +111,31 @@ class MapError:
             "rotation_deg": self.rotation_deg,
             "origin": list(self.origin),
         }
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class ModelledMap(MapError):
+    """What `Scenario` makes of an error model as its map: each point's error is a draw of it."""
+
+    model: Distribution
+
+    def __init__(self, model: Distribution) -> None:
+        super().__init__(dim=model.dim)
+        vars(self).update(model=model)
+
+    @property
+    def distorts(self) -> bool:
+        """True, as the error differs from point to point."""
+        return True
+
+    @property
+    def matrix(self) -> FloatArray:
+        """Refuse, and so for `at` too."""
+        raise InputError(f"the map error {self.model!r} has no shift, scale and rotation")
+
+    def describe(self) -> dict[str, Any]:
+        """Return the table that stands for this error in a scenario file."""
+        return {"model": "gaussian", **self.model.describe()}
+
+    def __repr__(self) -> str:
+        return repr(self.model)

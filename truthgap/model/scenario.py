@@ -1,16 +1,27 @@
 """A system's real error, the errors of the truth it is scored against, and the site."""
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from truthgap.model import checks
-from truthgap.model.distributions import Distribution, Empirical, Gaussian, Part, constant_part
+from truthgap.model.checks import FloatArray
+from truthgap.model.distributions import (
+    Distribution,
+    Empirical,
+    Gaussian,
+    Part,
+    constant_part,
+    moment_name,
+    sample_parts,
+)
 from truthgap.model.exceptions import InputError
-from truthgap.model.map_error import MapError
+from truthgap.model.map_error import MapError, ModelledMap
+from truthgap.model.user_models import UserModel, members, user_models_in
 from truthgap.model.walk import Walk
 
 
@@ -18,7 +29,7 @@ class Site(ABC):
     """The distribution of the true positions. Make one with `rectangle`, `gaussian` or `points`.
 
     A scenario needs a site when its map is scaled or rotated, as the map's error then depends on
-    the position.
+    the position, and for a `Custom` error that does.
 
     Attributes
     ----------
@@ -35,6 +46,10 @@ class Site(ABC):
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """Return the table that stands for this site in a scenario file."""
+
+    def sample(self, rng: np.random.Generator, count: int) -> FloatArray:
+        """Return random positions, for a user's own error model."""
+        return sample_parts(self.parts(), rng, count)
 
     @staticmethod
     def rectangle(*sides: float) -> "Site":
@@ -162,7 +177,7 @@ class Points(Site):
         return {"points": self.positions.vectors.tolist()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Scenario:
     """A system's real error, and the errors of the ground truth that it is scored against.
 
@@ -175,10 +190,10 @@ class Scenario:
         The system's own error: the true position minus its estimate.
     marking : Distribution, optional
         The random error of each mark: the marked position minus the true one.
-    map : MapError, optional
-        The error of the map on which the marks are made.
+    map : MapError or Distribution, optional
+        The error of the map on which the marks are made. An error model is drawn at each point.
     site : Site, optional
-        Where the true positions are. Needed if the map is scaled or rotated.
+        Where the true positions are. Needed if any error depends on them, as a scaled map's does.
     marking_correlation : float, default 0
         The correlation of a Gaussian marking error with a Gaussian real error, axis by axis. It is
         negative when truth and estimate share a receiver, because the receiver's error is added to
@@ -195,14 +210,24 @@ class Scenario:
     """
 
     real: Distribution
-    _: KW_ONLY
-    marking: Distribution | None = None
-    map: MapError | None = None
-    site: Site | None = None
-    marking_correlation: float = 0.0
-    walk: Walk | None = None
+    marking: Distribution | None
+    map: MapError | None
+    site: Site | None
+    marking_correlation: float
+    walk: Walk | None
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        real: Distribution,
+        *,
+        marking: Distribution | None = None,
+        map: MapError | Distribution | None = None,
+        site: Site | None = None,
+        marking_correlation: float = 0.0,
+        walk: Walk | None = None,
+    ) -> None:
+        map = ModelledMap(map) if isinstance(map, Distribution) else map
+        vars(self).update(real=real, marking=marking, map=map, site=site, walk=walk)
         for name, (kind, example) in _MEMBERS.items():
             member = getattr(self, name)
             if member is None and name != "real":
@@ -214,12 +239,12 @@ class Scenario:
                     f"mismatched dimensions: real has {self.dim} and {name} has {member.dim}; "
                     f"give {name} one number for each axis"
                 )
-        if self.map and self.map.distorts and not self.site:
+        if self.map and self.map.distorts and not (self.site or self.map_model):
             raise InputError(
                 "a map's scale or rotation error depends on where the points are, "
                 "so the scenario needs a site, such as a rectangle"
             )
-        correlation = checks.number("marking_correlation", self.marking_correlation, -1, 1)
+        correlation = checks.number("marking_correlation", marking_correlation, -1, 1)
         vars(self).update(marking_correlation=correlation)
         if correlation and not all(isinstance(m, Gaussian) for m in (self.real, self.marking)):
             raise InputError(
@@ -253,12 +278,23 @@ class Scenario:
         """The number of axes."""
         return self.real.dim
 
+    @property
+    def map_model(self) -> Distribution | None:
+        """The error model that was given as the map's error, if one was."""
+        return self.map.model if isinstance(self.map, ModelledMap) else None
+
+    def user_models(self) -> list[UserModel]:
+        """Return the real, marking and map errors' models that are known only by their draws."""
+        return user_models_in(self.real, self.marking, self.map_model)
+
     def marking_parts(self) -> tuple[Part, ...]:
         """Return the distribution of the marking error, which is zero where there is none."""
         return self.marking.parts() if self.marking else (constant_part(np.zeros(self.dim)),)
 
     def map_parts(self) -> tuple[Part, ...]:
         """Return the distribution of the map error over the site."""
+        if self.map_model:
+            return self.map_model.parts()
         if not (self.map and self.map.distorts and self.site):
             return (constant_part(np.array(self.map.shift) if self.map else np.zeros(self.dim)),)
         offset = self.map.at(np.zeros(self.dim))
@@ -269,19 +305,21 @@ class Scenario:
 
         The error is the validation error if `validation` is true, and otherwise the real error.
         """
-        parts = self.real.parts()
-        if validation:
-            parts += self.marking_parts()
-        df = min(part.df for part in parts)
+        sources = (self.real, self.marking, self.map_model) if validation else (self.real,)
+        df = math.inf
+        for model in (each for source in sources for each in members(source)):
+            if not isinstance(model, UserModel):
+                df = min(df, *(part.df for part in model.parts()))
+            elif reason := model.missing_moment(order, self.site):
+                return reason
         if df > order:
             return None
-        moment = {1: "mean", 2: "variance"}.get(order, f"moment of order {order}")
-        return f"a Student t error with df = {df:g} has no finite {moment}"
+        return f"a Student t error with df = {df:g} has no finite {moment_name(order)}"
 
     def describe(self) -> dict[str, Any]:
         """Return the tables that stand for this scenario in a file."""
-        members = {name: getattr(self, name) for name in _MEMBERS}
-        tables = {name: member.describe() for name, member in members.items() if member}
+        given = {name: getattr(self, name) for name in _MEMBERS}
+        tables = {name: member.describe() for name, member in given.items() if member}
         if self.walk:
             tables["walk"] = self.walk.describe()
         return {**tables, "marking_correlation": self.marking_correlation}

@@ -11,7 +11,7 @@ from truthgap.model import checks
 from truthgap.model.checks import FloatArray
 from truthgap.model.distributions import Distribution, Gaussian
 from truthgap.model.exceptions import InputError
-from truthgap.model.map_error import MapError
+from truthgap.model.map_error import MapError, ModelledMap
 from truthgap.model.results import CONFIDENCE, normal_critical_value
 from truthgap.model.warp import Warp
 
@@ -341,6 +341,11 @@ class TruthError:
 def _check_types(marking: object, map: object) -> None:
     if not isinstance(marking, Distribution | None):
         raise InputError(f"marking must be something like Gaussian(sigma=0.5), not {marking!r}")
+    if isinstance(map, ModelledMap | Distribution):
+        raise InputError(
+            f"only a map's shift, scale and rotation can be taken out, not {map!r}; state a random "
+            "error as the marking error, or let calibrate measure a warp"
+        )
     if not isinstance(map, MapError | None):
         raise InputError(f"map must be something like MapError(shift=(2, 1)), not {map!r}")
 

@@ -3,6 +3,7 @@
 `run` and `draw` are in `monte_carlo`. The path of a run, in reading order:
 
 - `sampler` turns a scenario into the errors of its trials, with random numbers from `rng`.
+- `user_sampler` does so in Python, for a user's own error models.
 - `streaming` reduces the trials to sums and counts, and `quantiles` keeps those near a quantile.
 - `estimates` turns these totals into statistics with standard errors.
 

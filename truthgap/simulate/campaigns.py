@@ -50,6 +50,7 @@ class _Source(IntEnum):
     BLUNDER_ROWS = 9
     BLUNDER = 10
     SYSTEM = 11
+    MAP = 12
 
     def seed(self, seed: int, index: int = 0) -> int:
         """Return the seed of this source, or of its member `index`, in the campaign of `seed`."""
@@ -154,12 +155,12 @@ def campaign(scenario: Scenario, *, seed: int = 0, system: int = 0) -> Campaign:
     true = follow_path(scenario, walk, times, _Source.PATH.seed(seed))
 
     real_scale, marking_scale = _draw_scales(walk, times, seed)
-    real = series_at(scenario.real, times, walk.real_time, _Source.REAL.seed(system_seed))
-    real = real_scale * real + _draw_blunders(walk, times, system_seed)
-    real += _sum_drifts(walk.real_drift, times, _Source.REAL_DRIFT, system_seed)
-    marking = marking_scale * _draw_marking(scenario, walk, times, seed)
-    marking += _sum_drifts(walk.marking_drift, times, _Source.MARKING_DRIFT, seed)
-    marks = _place_on_map(scenario, walk, true, seed) + marking
+    real = series_at(scenario.real, times, walk.real_time, _Source.REAL.seed(system_seed), true)
+    real = real_scale * real + _draw_blunders(walk, times, true, system_seed)
+    real += _sum_drifts(walk.real_drift, times, true, _Source.REAL_DRIFT, system_seed)
+    marking = marking_scale * _draw_marking(scenario, walk, times, true, seed)
+    marking += _sum_drifts(walk.marking_drift, times, true, _Source.MARKING_DRIFT, seed)
+    marks = _place_on_map(scenario, walk, times, true, seed) + marking
 
     marked = np.searchsorted(times, reference_times)
     answered = np.searchsorted(times, _drop_outages(walk, estimate_times, system_seed))
@@ -190,11 +191,14 @@ def _draw_scales(walk: Walk, times: FloatArray, seed: int) -> tuple[FloatArray, 
     return np.exp(of_real * (normal - of_real)), np.exp(of_marking * (normal - of_marking))
 
 
-def _draw_marking(scenario: Scenario, walk: Walk, times: FloatArray, seed: int) -> FloatArray:
+def _draw_marking(
+    scenario: Scenario, walk: Walk, times: FloatArray, true: FloatArray, seed: int
+) -> FloatArray:
     """Return the scenario's own marking error at these times."""
     if scenario.marking is None:
         return np.zeros((len(times), scenario.dim))
-    marking = series_at(scenario.marking, times, walk.marking_time, _Source.MARKING.seed(seed))
+    own_seed = _Source.MARKING.seed(seed)
+    marking = series_at(scenario.marking, times, walk.marking_time, own_seed, true)
     if shared := scenario.marking_correlation:
         # Under the real error's seed, the marking model is drawn from the real error's noise.
         common = series_at(scenario.marking, times, walk.real_time, _Source.REAL.seed(seed))
@@ -204,19 +208,21 @@ def _draw_marking(scenario: Scenario, walk: Walk, times: FloatArray, seed: int) 
 
 
 def _sum_drifts(
-    drifts: Iterable[Drift], times: FloatArray, source: _Source, seed: int
+    drifts: Iterable[Drift], times: FloatArray, true: FloatArray, source: _Source, seed: int
 ) -> FloatArray | float:
     return sum(
-        series_at(drift.error, times, drift.time, source.seed(seed, index))
+        series_at(drift.error, times, drift.time, source.seed(seed, index), true)
         for index, drift in enumerate(drifts)
     )
 
 
-def _draw_blunders(walk: Walk, times: FloatArray, seed: int) -> FloatArray | float:
+def _draw_blunders(
+    walk: Walk, times: FloatArray, true: FloatArray, seed: int
+) -> FloatArray | float:
     if walk.blunder is None:
         return 0.0
     hit = _draw_spells(walk.blunder_share, 0, times, _Source.BLUNDER_ROWS.seed(seed))
-    return hit[:, np.newaxis] * series_at(walk.blunder, times, 0, _Source.BLUNDER.seed(seed))
+    return hit[:, np.newaxis] * series_at(walk.blunder, times, 0, _Source.BLUNDER.seed(seed), true)
 
 
 def _drop_outages(walk: Walk, times: FloatArray, seed: int) -> FloatArray:
@@ -241,10 +247,15 @@ def _draw_spells(
     return state[:, 0] > 0
 
 
-def _place_on_map(scenario: Scenario, walk: Walk, true: FloatArray, seed: int) -> FloatArray:
+def _place_on_map(
+    scenario: Scenario, walk: Walk, times: FloatArray, true: FloatArray, seed: int
+) -> FloatArray:
     """Return where the map shows the point that the truth tracks."""
     tracked = true + turn_lever_arm(walk.lever_arm, true) if walk.lever_arm else true
-    shown = tracked + scenario.map.at(tracked) if scenario.map else tracked
+    if scenario.map_model:
+        shown = tracked + series_at(scenario.map_model, times, 0, _Source.MAP.seed(seed), tracked)
+    else:
+        shown = tracked + scenario.map.at(tracked) if scenario.map else tracked
     if not walk.warp_sigma:
         return shown
     return shown + draw_warp(tracked, walk.warp_sigma, walk.warp_length, _Source.WARP.seed(seed))

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from truthgap._threads import Progress
 from truthgap.model import Estimate, Scenario, Statistic
 from truthgap.simulate.quantiles import WindowMissedError
-from truthgap.simulate.sampler import Sampler
 from truthgap.simulate.streaming import Stream
+from truthgap.simulate.user_sampler import AnySampler
 
 # A rule of thumb: with fewer trials beyond it, a quantile's error is too far from normal.
 _MIN_TRIALS_BEYOND = 20
@@ -42,7 +42,7 @@ class _Variances(NamedTuple):
 
 
 def estimate_all(
-    sampler: Sampler,
+    sampler: AnySampler,
     scenario: Scenario,
     trials: int,
     statistics: Sequence[Statistic],
@@ -54,7 +54,7 @@ def estimate_all(
 
 
 def run_stream(
-    sampler: Sampler,
+    sampler: AnySampler,
     trials: int,
     statistics: Sequence[Statistic],
     threads: int = 1,

@@ -24,6 +24,7 @@ from truthgap.simulate.estimates import PairedEstimates, estimate_all
 from truthgap.simulate.precision import first_trials, least_precise, more_trials, why_never_precise
 from truthgap.simulate.rng import BLOCK
 from truthgap.simulate.sampler import INDEPENDENT, Sampler, fill_vectors, new_block
+from truthgap.simulate.user_sampler import draw_vectors, sampler_for
 
 METHODS = ("random", "sobol")
 DEFAULT_TRIALS = 10**7
@@ -117,7 +118,8 @@ def run(
         most this share of its value. `precision_missed` says so if the trials run out first.
     method : {"random", "sobol"}, optional
         Plain sampling, or scrambled Sobol points, which reach a precision far sooner. The default
-        is "sobol" with `precision`, and otherwise "random".
+        is "sobol" with `precision`, and otherwise "random". `PerAxis` and `Custom` errors take
+        plain sampling only.
     seed : int, default 0
         From 0 to 2**64 - 1.
     threads : int, optional
@@ -149,18 +151,20 @@ def run(
     """
     if precision is not None:
         precision = checks.number("precision (--precision)", precision, MIN_PRECISION, 1)
-    method = _check_method(method, precision)
+    sampler = sampler_for(scenario, seed)
+    method = _check_method(method, precision, scenario)
     if trials is None:
         trials = DEFAULT_TRIALS if precision is None else DEFAULT_LIMIT
     most = replicates.MAX_TRIALS if method == "sobol" else MAX_TRIALS
     trials = checks.integer("trials", trials, MIN_TRIALS, most)
-    sampler = Sampler.of(scenario, seed)
     threads = checks.threads(threads)
     wanted = Statistic.parse_all(statistics)
 
     def estimate(trials: int) -> dict[str, PairedEstimates]:
-        by = replicates.estimate_by_replicates if method == "sobol" else estimate_all
-        return by(sampler, scenario, trials, wanted, threads, progress)
+        job = scenario, trials, wanted, threads, progress
+        if method == "sobol" and isinstance(sampler, Sampler):
+            return replicates.estimate_by_replicates(sampler, *job)
+        return estimate_all(sampler, *job)
 
     limit, missed = replicates.round_up(trials) if method == "sobol" else trials, None
     trials = limit if precision is None else first_trials(precision, method, limit)
@@ -186,11 +190,17 @@ def run(
     )
 
 
-def _check_method(method: str | None, precision: float | None) -> str:
+def _check_method(method: str | None, precision: float | None, scenario: Scenario) -> str:
+    own = scenario.user_models()
     if method is None:
-        return "random" if precision is None else "sobol"
+        return "random" if precision is None or own else "sobol"
     if str(method).lower() not in METHODS:
         raise InputError(f"method (--method) must be {' or '.join(METHODS)}, not {method!r}")
+    if own and method.lower() == "sobol":
+        raise InputError(
+            f"{own[0]!r} draws its own random numbers, so it cannot use Sobol points; leave out "
+            "method (--method)"
+        )
     return method.lower()
 
 
@@ -252,13 +262,16 @@ def draw(scenario: Scenario, *, trials: int, seed: int = 0, threads: int | None 
     array([2., 1.])
     """
     trials = checks.integer("trials", trials, 1, MAX_DRAWS)
-    sampler = Sampler.of(scenario, seed)
+    sampler = sampler_for(scenario, seed)
     vectors = np.empty((4, trials, scenario.dim))
     starts = range(0, trials, _DRAWS_PER_CHUNK)
 
     def fill_chunk(start: int) -> None:
         stop = min(start + _DRAWS_PER_CHUNK, trials)
-        fill_vectors(sampler, start, new_block(), vectors, start, stop, INDEPENDENT)
+        if isinstance(sampler, Sampler):  # It needs no copy.
+            fill_vectors(sampler, start, new_block(), vectors, start, stop, INDEPENDENT)
+        else:
+            vectors[:, start:stop] = draw_vectors(sampler, start, stop - start)
 
     list(in_order(fill_chunk, starts, min(checks.threads(threads), len(starts))))
     return Draws(*vectors)

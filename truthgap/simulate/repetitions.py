@@ -21,9 +21,17 @@ from truthgap.model import (
     Statistic,
     checks,
 )
+from truthgap.model.user_models import refuse_positions, user_models_in
 from truthgap.simulate.monte_carlo import MAX_DRAWS
 from truthgap.simulate.rng import BLOCK
-from truthgap.simulate.sampler import INDEPENDENT, Sampler, fill_norms, fill_vectors, new_block
+from truthgap.simulate.sampler import INDEPENDENT
+from truthgap.simulate.user_sampler import (
+    AnySampler,
+    draw_along,
+    draw_norms,
+    draw_vectors,
+    sampler_for,
+)
 
 # This bounds the memory of `repeat`. It also sets which trials each repetition gets, so another
 # value would give other random numbers for the same seed.
@@ -43,18 +51,18 @@ def series(
 
     Every row has exactly the model's distribution. The normal noise behind the rows is a
     stationary AR(1) process, so a Gaussian model's rows are too. A Student t stretches that noise,
-    and its large errors come in bursts. A mixture keeps its component, and an empirical model its
-    vector, from one row to the next with probability `autocorrelation`.
+    and its large errors come in bursts. A mixture keeps its component, a click its rounding, and
+    any other model its vector, from one row to the next with probability `autocorrelation`.
 
     Parameters
     ----------
     model : Distribution
-        The error model: `Gaussian`, `StudentT`, `Mixture` or `Empirical`.
+        Any error model that does not depend on the position.
     rows : int
         The length of a series.
     autocorrelation : float, default 0
         The correlation of the noise in neighbouring rows, from 0 to below 1. The errors' own is
-        the same for a Gaussian or an empirical model, and lower for a Student t or a mixture.
+        lower for a Student t or a mixture, and otherwise the same.
     runs : int, optional
         The number of independent series. One call for many short series is faster than a call
         for each. There can be up to 1e8 rows in all.
@@ -83,23 +91,31 @@ def series(
     autocorrelation = checks.number("autocorrelation", autocorrelation, 0, 1)
     if autocorrelation == 1:
         raise InputError("autocorrelation must be below 1, or every row would be the same")
-    sampler = Sampler.of(Scenario(model), seed)
+    refuse_positions(model, "a series needs")
+    sampler = sampler_for(Scenario(model), seed)
     real, _, _ = _draw_runs(sampler, 0, count, rows, autocorrelation)
     # A copy, so that the memory of the other errors is freed.
     return np.array(real[0] if runs is None else real)
 
 
 def series_at(
-    model: Distribution, times: FloatArray, correlation_time: float, seed: int
+    model: Distribution,
+    times: FloatArray,
+    correlation_time: float,
+    seed: int,
+    positions: FloatArray | None = None,
 ) -> FloatArray:
-    """Return a `series` at increasing times, with the autocorrelation `exp(-t / time)` over t."""
+    """Return a `series` at increasing times, with the autocorrelation `exp(-t / time)` over t.
+
+    A user's own model is given the true `positions` at those times.
+    """
     correlations = INDEPENDENT
     if correlation_time:
         with np.errstate(over="ignore"):  # A time that is too short to divide by gives 0 too.
             correlations = np.exp(-np.diff(times, prepend=-np.inf) / correlation_time)
-    vectors = np.empty((4, len(times), model.dim))
-    sampler = Sampler.of(Scenario(model), seed)
-    fill_vectors(sampler, 0, new_block(), vectors, 0, len(times), correlations)
+    if positions is not None and user_models_in(model):
+        return draw_along(model, positions, correlations, seed)
+    vectors = draw_vectors(sampler_for(Scenario(model), seed), 0, len(times), correlations)
     return np.array(vectors[0])  # A copy, so that the memory of the other errors is freed.
 
 
@@ -164,6 +180,8 @@ class SamplingDesign:
 
         Only then is a weighted sum of real errors sure to keep the scenario's distribution.
         """
+        if self.visits > 1:
+            refuse_positions(scenario.real, "visits need")
         dependent = self.autocorrelation or self.between
         if dependent and (scenario.marking_correlation or not isinstance(scenario.real, Gaussian)):
             raise InputError(
@@ -232,7 +250,7 @@ def repeat(
     """
     design = design or SamplingDesign()
     design.check(scenario)
-    sampler = Sampler.of(scenario, seed)
+    sampler = sampler_for(scenario, seed)
     rows = points * design.visits
     # One more trial for each point gives the part of its real error that all visits share.
     extra = points if design.between else 0
@@ -242,8 +260,7 @@ def repeat(
     def draw_batch(index: int) -> Batch:
         start, count = index * stride, min(per_batch, repetitions - index * per_batch)
         if design == SamplingDesign() and not vectors:  # The lengths alone are quicker to draw.
-            real, lengths = np.empty((2, count * rows))
-            fill_norms(sampler, start, new_block(), real, lengths)
+            _, lengths = draw_norms(sampler, start, count * rows)
             return Batch(_compute_statistics(statistics, lengths.reshape(count, rows)))
 
         real, marking, map_error = _draw_runs(
@@ -262,7 +279,7 @@ def repeat(
 
 
 def _draw_runs(
-    sampler: Sampler, start: int, runs: int, rows: int, autocorrelation: float, extra: int = 0
+    sampler: AnySampler, start: int, runs: int, rows: int, autocorrelation: float, extra: int = 0
 ) -> FloatArray:
     """Return the real, marking and map errors from trial `start`, by [source, run, row, axis].
 
@@ -272,9 +289,7 @@ def _draw_runs(
     if autocorrelation:
         correlations = np.zeros(rows + extra)
         correlations[1:rows] = autocorrelation
-    trials = runs * (rows + extra)
-    vectors = np.empty((4, trials, sampler.dim))
-    fill_vectors(sampler, start, new_block(), vectors, 0, trials, correlations)
+    vectors = draw_vectors(sampler, start, runs * (rows + extra), correlations)
     return vectors[:3].reshape(3, runs, rows + extra, sampler.dim)
 
 

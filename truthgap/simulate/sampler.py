@@ -1,4 +1,4 @@
-"""From a scenario to the errors of its trials. This is the one place that samples error models.
+"""From a scenario to the errors of its trials. Every built-in error model is sampled here.
 
 A trial has three sources of error: real, marking and map. Each is a mixture of `model.Part`s, and a
 part is `centre + factor @ noise`. A new error model that can be written so needs no code here.
@@ -9,8 +9,8 @@ trials one block at a time, in these steps:
 1. `_fill_noise` draws the normal and uniform numbers that the scenario uses, from random bits or
    from Sobol points.
 2. `_autocorrelate`, for a series only, ties each trial's noise to that of the trial before.
-3. `_shape_noise` correlates marking with real error, picks each trial's part, and gives a
-   Student t its heavy tails.
+3. `_shape_noise` correlates marking with real error, picks each trial's part, gives a
+   Student t its heavy tails, and adds a uniform part's noise.
 4. Each source's affine transform turns the result into its error vector.
 
 Each source has its own random numbers. Scenarios with one seed therefore share them wherever they
@@ -24,6 +24,7 @@ Computation 62, 1994.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,22 +44,27 @@ REAL, MARKING, MAP = labels(3)
 #   SPARE         a fourth normal number, which a Student t needs in three dimensions
 #   PICK          the uniform number that picks a part, and one of its centres
 #   INVERSE_DF    1 / df of the part picked; 0 for a Gaussian
+#   BOX_X, ...    the noise of a uniform part
 #   PART, CENTRE  the indices of what was picked, as the bits of a float
-_ROWS = 8
-X, Y, Z, SPARE, PICK, INVERSE_DF, PART, CENTRE = labels(_ROWS)
+_ROWS = 11
+X, Y, Z, SPARE, PICK, INVERSE_DF, BOX_X, BOX_Y, BOX_Z, PART, CENTRE = labels(_ROWS)
 
 # An affine transform has the columns X, Y, Z and this one.
 OFFSET = 3
-# A source's flags: it has noise, it has heavy tails, it has more than one centre to pick from.
-NOISY, HEAVY_TAILED, MIXED = 1, 2, 4
+# A source's flags: it has noise, it has heavy tails, it has more than one centre to pick from,
+# it has a uniform part. That part is applied as a picked one is, so BOXED comes with MIXED.
+NOISY, HEAVY_TAILED, MIXED, BOXED = 1, 2, 4, 8
 # A stream gives two words for each trial. In the first three, the real error takes one word and
 # the marking error the other.
 _XY_STREAM, _Z_STREAM, _PICK_STREAM, _SITE_STREAM, _SITE_Z_STREAM = labels(5)
+# The map picks from the first of these if its own has gone to noise. Each source's box has two.
+_MAP_PICK_STREAM, _FIRST_BOX_STREAM = labels(7)[5:]
+_STREAMS = _FIRST_BOX_STREAM + 2 * 3
 
 INDEPENDENT: FloatArray = np.empty(0)
 """The `correlations` of `fill_vectors` for trials that do not form a series."""
 
-_Noise = tuple[float, float, float, float, float]  # one trial's X, Y, Z, SPARE and PICK
+_Noise = tuple[float, ...]  # one trial's X, Y, Z, SPARE, PICK, BOX_X, BOX_Y and BOX_Z
 
 
 class Sampler(NamedTuple):
@@ -71,7 +77,7 @@ class Sampler(NamedTuple):
     uniform_site : bool
         Whether the map error's noise is uniform, as over a rectangle, and not normal.
     flags : tuple of 3 ints
-        For each source, those of NOISY, HEAVY_TAILED and MIXED that apply.
+        For each source, those of NOISY, HEAVY_TAILED, MIXED and BOXED that apply.
     transforms : array of shape (3, 3, 4)
         For each source, the affine transform from its rows X, Y and Z to its error. It is applied
         as the block is read, where it costs nothing beside the square roots.
@@ -79,8 +85,8 @@ class Sampler(NamedTuple):
         Source s has the parts `first_part[s]:first_part[s + 1]`.
     first_centre : array of shape (parts + 1,)
         Part p has the centres `first_centre[p]:first_centre[p + 1]`.
-    weights, inverse_df, factors : arrays
-        Each part's probability, 1 / df, and 3 x 3 factor.
+    weights, inverse_df, factors, edges : arrays
+        Each part's probability, 1 / df, and 3 x 3 factors of its normal and its uniform noise.
     centres : array of shape (centres, 3)
         The centres of all parts.
     directions : array of shape (words, 32)
@@ -100,6 +106,7 @@ class Sampler(NamedTuple):
     weights: FloatArray
     inverse_df: FloatArray
     factors: FloatArray
+    edges: FloatArray
     centres: FloatArray
     directions: NDArray[np.uint64] = sobol.directions([])
     replicate: int = 0
@@ -109,13 +116,17 @@ class Sampler(NamedTuple):
         """Pack a scenario and a seed."""
         check_scenario(scenario)
         dim = scenario.dim
-        sources = (scenario.real.parts(), scenario.marking_parts(), scenario.map_parts())
+        sources = [scenario.real.parts(), scenario.marking_parts(), scenario.map_parts()]
+        uniform_site = sources[MAP][0].uniform and not scenario.map_model
+        if uniform_site:  # A quicker way than BOXED: the uniform noise takes the normal's rows.
+            sources[MAP] = (replace(sources[MAP][0], uniform=False),)
         parts = [part for source in sources for part in source]
         first_part = np.cumsum([0] + [len(source) for source in sources], dtype=np.int64)
         first_centre = np.cumsum([0] + [len(part.centres) for part in parts], dtype=np.int64)
 
-        factors, centres = np.zeros((len(parts), 3, 3)), np.zeros((first_centre[-1], 3))
-        factors[:, :dim, :dim] = [part.factor for part in parts]
+        (factors, edges), centres = np.zeros((2, len(parts), 3, 3)), np.zeros((first_centre[-1], 3))
+        factors[:, :dim, :dim] = [part.normal_factor for part in parts]
+        edges[:, :dim, :dim] = [part.edges for part in parts]
         centres[:, :dim] = np.concatenate([part.centres for part in parts])
 
         flags = tuple(_flags(source) for source in sources)
@@ -130,7 +141,7 @@ class Sampler(NamedTuple):
             seed=Word(checks.seed(seed)),
             dim=dim,
             marking_correlation=scenario.marking_correlation,
-            uniform_site=sources[MAP][0].uniform,
+            uniform_site=uniform_site,
             flags=flags,
             transforms=transforms,
             first_part=first_part,
@@ -138,6 +149,7 @@ class Sampler(NamedTuple):
             weights=np.array([part.weight for part in parts]),
             inverse_df=np.array([1 / part.df for part in parts]),
             factors=factors,
+            edges=edges,
             centres=centres,
         )
 
@@ -151,17 +163,21 @@ class Sampler(NamedTuple):
         sampler = self._with_one_noise() if are_gaussian and self.flags[MARKING] else self
         real, marking, site = sampler.flags
         z = sampler.dim == 3
-        coordinates = np.zeros((5, 2), int)  # that `_fill_noise` uses of each stream's two words
+        coordinates = np.zeros((_STREAMS, 2), int)  # that `_fill_noise` uses of each word
         has_noise = [bool(real & NOISY or sampler.marking_correlation), bool(marking & NOISY)]
         coordinates[_XY_STREAM] = np.multiply(2, has_noise)
         coordinates[_Z_STREAM] = z * coordinates[_XY_STREAM]
         coordinates[_PICK_STREAM] = bool(real & MIXED), bool(marking & MIXED)
         if site & MIXED:
-            coordinates[_SITE_STREAM] = 1, 0
-        elif site & NOISY and sampler.uniform_site:
+            coordinates[_MAP_PICK_STREAM if site & NOISY else _SITE_STREAM] = 1, 0
+        if site & NOISY and sampler.uniform_site:
             coordinates[[_SITE_STREAM, _SITE_Z_STREAM]] = (1, 1), (z, 0)
         elif site & NOISY:
             coordinates[_SITE_STREAM] = 2, 2 * z
+        for source, flags in enumerate(sampler.flags):
+            if flags & BOXED:
+                stream = _FIRST_BOX_STREAM + 2 * source
+                coordinates[[stream, stream + 1]] = (1, 1), (z, 0)
         return sampler._replace(directions=sobol.directions(coordinates.ravel().tolist()))
 
     def _with_one_noise(self) -> "Sampler":
@@ -182,8 +198,10 @@ class Sampler(NamedTuple):
 
 def _flags(parts: Sequence[Part]) -> int:
     flags = 0
-    if any(part.factor.any() for part in parts):
+    if any(part.normal_factor.any() for part in parts):
         flags |= NOISY
+    if any(part.uniform for part in parts):
+        flags |= BOXED | MIXED
     if any(part.df < math.inf for part in parts):
         flags |= HEAVY_TAILED
     if sum(len(part.centres) for part in parts) > 1:
@@ -243,7 +261,7 @@ def fill_vectors(
     """
     transforms, has_z = sampler.transforms, sampler.dim == 3
     real_rows, marking_rows, map_rows = block[REAL], block[MARKING], block[MAP]
-    previous = (0.0, 0.0, 0.0, 0.0, 0.0)
+    previous: _Noise = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for row in range(first_row, stop_row, BLOCK):
         done = row - first_row
         _fill_noise(sampler, start + done, block)
@@ -280,14 +298,22 @@ def _fill_noise(sampler: Sampler, start: int, block: FloatArray) -> None:
     if (flags[REAL] | flags[MARKING]) & MIXED:
         _fill_uniforms(sampler, _PICK_STREAM, start, real[PICK], marking[PICK])
 
-    if flags[MAP] & MIXED:  # a site of given points
-        _fill_uniforms(sampler, _SITE_STREAM, start, site[PICK], site[SPARE])
-    elif flags[MAP] & NOISY and sampler.uniform_site:
+    if flags[MAP] & MIXED:  # a site of given points, or an error model
+        stream = _MAP_PICK_STREAM if flags[MAP] & NOISY else _SITE_STREAM
+        _fill_uniforms(sampler, stream, start, site[PICK], site[CENTRE])
+    if flags[MAP] & NOISY and sampler.uniform_site:
         _fill_uniforms(sampler, _SITE_STREAM, start, site[X], site[Y])
         if has_z:
             _fill_uniforms(sampler, _SITE_Z_STREAM, start, site[Z], site[SPARE])
     elif flags[MAP] & NOISY:
         _fill_normals(sampler, _SITE_STREAM, start, site, site[Z:], (YES, has_z))
+
+    for source in range(3):
+        if flags[source] & BOXED:
+            rows, stream = block[source], _FIRST_BOX_STREAM + 2 * source
+            _fill_uniforms(sampler, stream, start, rows[BOX_X], rows[BOX_Y])
+            if has_z:
+                _fill_uniforms(sampler, stream + 1, start, rows[BOX_Z], rows[CENTRE])
 
 
 @borrowing
@@ -343,13 +369,13 @@ def _autocorrelate(
 ) -> _Noise:
     """Tie the real error's noise in each trial to that before it, and return the last trial's.
 
-    The normal numbers become AR(1), and the pick is kept with a probability equal to the
+    The normal numbers become AR(1), and the uniform ones are kept with a probability equal to the
     correlation. Neither changes a single trial's distribution. `done` trials came before this
     block, and the last of them had the noise `previous`.
     """
     rows = block[REAL]
     coins = block[MARKING, PICK]  # free to use as long as the marking error is not MIXED too
-    x, y, z, spare, pick = previous
+    x, y, z, spare, pick, u, v, w = previous
     position = done % len(correlations)
     for i in range(BLOCK):
         rho = correlations[position]
@@ -359,10 +385,11 @@ def _autocorrelate(
         z = rho * z + innovation * rows[Z, i]
         spare = rho * spare + innovation * rows[SPARE, i]
         if coins[i] >= rho:
-            pick = rows[PICK, i]
+            pick, u, v, w = rows[PICK, i], rows[BOX_X, i], rows[BOX_Y, i], rows[BOX_Z, i]
+        rows[BOX_X, i], rows[BOX_Y, i], rows[BOX_Z, i] = u, v, w
         rows[X, i], rows[Y, i], rows[Z, i], rows[SPARE, i], rows[PICK, i] = x, y, z, spare, pick
         position = position + 1 if position + 1 < len(correlations) else 0
-    return x, y, z, spare, pick
+    return x, y, z, spare, pick, u, v, w
 
 
 # Step 3: the error models.
@@ -389,6 +416,8 @@ def _shape_noise(sampler: Sampler, block: FloatArray) -> None:
             _normal_to_student_t(rows, sampler.dim)
         if flags & MIXED:
             _apply_parts(sampler, (flags & NOISY) != 0, rows)
+        if flags & BOXED:
+            _add_boxes(sampler, rows)
 
 
 @borrowing
@@ -450,6 +479,16 @@ def _apply_parts(sampler: Sampler, noisy: bool, rows: FloatArray) -> None:
             z = centres[centre, Z] + f[part, Z, X] * a + f[part, Z, Y] * b + f[part, Z, Z] * c
             rows[Z, i] = z
         rows[X, i], rows[Y, i] = x, y
+
+
+@borrowing
+def _add_boxes(sampler: Sampler, rows: FloatArray) -> None:
+    """Add the uniform noise of the part that each trial picked, which is zero for other parts."""
+    for axis in range(sampler.dim):
+        for i in range(BLOCK):
+            part = as_bits(rows[PART, i])
+            for edge in range(sampler.dim):
+                rows[axis, i] += sampler.edges[part, axis, edge] * rows[BOX_X + edge, i]
 
 
 # Step 4: the affine transforms.

@@ -23,10 +23,12 @@ import numpy as np
 from truthgap._jit import borrowing, summing
 from truthgap._threads import Progress, in_order
 from truthgap.model import FloatArray, IntArray, Statistic
+from truthgap.model.user_models import ROWS_PER_CALL
 from truthgap.simulate.intrinsics import WORD_BITS, at_most, count_ones, lowest_one
 from truthgap.simulate.quantiles import QuantileWindow
 from truthgap.simulate.rng import BLOCK
 from truthgap.simulate.sampler import Sampler, empty_aligned, fill_norms, new_block
+from truthgap.simulate.user_sampler import AnySampler, UserSampler, draw_norms
 
 # These sizes are tuned for speed. Other values would change the order of the sums, and slightly
 # the standard errors, which use the last stage's counts and windows.
@@ -47,7 +49,7 @@ class Stream:
 
     Parameters
     ----------
-    sampler : Sampler
+    sampler : Sampler or UserSampler
         The scenario and the seed.
     trials : int
         The number of trials in the whole run.
@@ -78,7 +80,7 @@ class Stream:
     """
 
     def __init__(
-        self, sampler: Sampler, trials: int, statistics: Sequence[Statistic], half_width: float
+        self, sampler: AnySampler, trials: int, statistics: Sequence[Statistic], half_width: float
     ) -> None:
         self.sampler, self.trials = sampler, trials
         self.statistics, self.half_width = statistics, half_width
@@ -122,8 +124,7 @@ class Stream:
 
     def _run_pilot(self, trials: int) -> None:
         """Add up the first trials with NumPy, and place the centres and the windows by them."""
-        errors = np.empty((2, trials))
-        fill_norms(self.sampler, 0, new_block(), errors[0], errors[1])
+        errors = draw_norms(self.sampler, 0, trials)
         for index in range(len(self.centres)):
             values = errors ** (index + 1)
             self.centres[index] = values.mean(axis=1)
@@ -205,7 +206,7 @@ class ChunkTotals(NamedTuple):
 
 
 def _reduce_chunk(
-    sampler: Sampler, start: int, stop: int, centres: FloatArray, limits: FloatArray
+    sampler: AnySampler, start: int, stop: int, centres: FloatArray, limits: FloatArray
 ) -> ChunkTotals:
     """Return the totals of the trials from `start` to `stop`."""
     totals = ChunkTotals(
@@ -216,7 +217,10 @@ def _reduce_chunk(
     )
     scratch = new_block(), empty_aligned(2, BLOCK), np.empty(BLOCK + _UNROLL, np.int64)
     while True:
-        start = _add_blocks(sampler, start, stop, centres, limits, scratch, totals)
+        if isinstance(sampler, UserSampler):
+            start = _add_user_blocks(sampler, start, stop, centres, limits, scratch, totals)
+        else:
+            start = _add_blocks(sampler, start, stop, centres, limits, scratch, totals)
         if start == stop:
             return totals
         # The kernel cannot allocate, so it has stopped for more room to keep values in.
@@ -250,6 +254,34 @@ def _add_blocks(
         for t in range(len(limits)):
             disagreements[t] += _count_block(errors, limits[t], counts[t], kept[t], indices)
     return stop
+
+
+def _add_user_blocks(
+    sampler: UserSampler,
+    start: int,
+    stop: int,
+    centres: FloatArray,
+    limits: FloatArray,
+    scratch: tuple[FloatArray, FloatArray, IntArray],
+    totals: ChunkTotals,
+) -> int:
+    """Do as `_add_blocks` does, in Python, with one of the sampler's batches at a time."""
+    _, errors, indices = scratch
+    sums, counts, disagreements, kept = totals
+    while start < stop:
+        count = min(ROWS_PER_CALL - start % ROWS_PER_CALL, stop - start)
+        if counts[:, :, KEPT].max(initial=0) + count >= kept.shape[2]:
+            break
+        norms = draw_norms(sampler, start, count)
+        for index in range(len(centres)):
+            _add_moments(norms[0], norms[1], index == 1, centres[index], sums[index])
+        for first in range(0, count, BLOCK):
+            errors[:, : count - first] = norms[:, first : first + BLOCK]
+            errors[:, count - first :] = np.nan
+            for t in range(len(limits)):
+                disagreements[t] += _count_block(errors, limits[t], counts[t], kept[t], indices)
+        start += count
+    return start
 
 
 @summing

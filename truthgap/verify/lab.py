@@ -257,12 +257,7 @@ def _mean_square(model: Distribution) -> float:
 
 def _weighted_mean_square(part: Part) -> float:
     """Return what one part of a mixture adds to its mean squared length."""
-    if part.uniform:
-        noise_mean, noise_variance = 1 / 2, 1 / 12
-    else:
-        noise_mean, noise_variance = 0.0, 1 / (1 - 2 / part.df)  # Student t; 1 for a Gaussian
-    means = part.centres + noise_mean * part.factor.sum(axis=1)
-    mean_square = np.sum(means**2) / len(means) + noise_variance * np.sum(part.factor**2)
+    mean_square = np.sum(part.middles**2) / len(part.centres) + part.noise_variance
     return part.weight * float(mean_square)
 
 

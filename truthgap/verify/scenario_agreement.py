@@ -1,12 +1,16 @@
 """`verify.agreement`: one scenario's simulated statistics beside the predicted ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from truthgap import analytic, simulate
 from truthgap._threads import Progress
 from truthgap.model import DEFAULT_STATISTICS, ByStatistic, Estimate, Scenario, Statistic, Table
 from truthgap.model.results import format_number
+
+_ERRORS = ("real", "validation", "impact")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -25,32 +29,40 @@ class Agreement(simulate.Summary):
         The exact statistics, or None if no formula covers the scenario.
     standard_errors_apart : dict of ByStatistic
         Under "real", "validation" and "impact", each simulated statistic less the predicted one,
-        in standard errors. An entry is None if either is undefined or there is no noise. The dict
-        is empty if nothing is predicted.
+        in standard errors. An entry is None if either is undefined or there is no noise. An error
+        that no formula covers is left out.
     reason : str or None
-        Why nothing is predicted.
+        Why `predicted` is None.
+    predicted_real : ByStatistic or None
+        The real error's exact statistics, which may have a formula where the truth's error has not.
     """
 
     predicted: analytic.Prediction | None
     standard_errors_apart: dict[str, ByStatistic[float | None]]
     reason: str | None = None
+    predicted_real: ByStatistic[float | None] | None = None
 
     def tables(self) -> list[Table]:
-        """Return the two side by side, or the simulation alone and why it has no prediction."""
+        """Return the two side by side, and why any error has no prediction."""
         (simulation,) = super().tables()
-        if self.predicted is None:
-            return [simulation, Table("", (), (), [f"Nothing is predicted: {self.reason}"])]
-
-        rows, digits = [], 9 if self.method == "sobol" else 6
-        for error, gaps in self.standard_errors_apart.items():
-            simulated, predicted = getattr(self, error), getattr(self.predicted, error)
-            for name, gap in gaps.items():
-                exact = predicted[name]
-                predicted_text = None if exact is None else format_number(exact, digits)
-                gap_text = None if gap is None else f"{gap:+.1f}"
-                rows.append((error, name, simulated[name], predicted_text, gap_text))
+        rows = [row for error in _ERRORS for row in self._rows_of(error)]
         columns = ("error", "statistic", "simulated", "predicted", "standard errors apart")
-        return [Table(simulation.title, columns, rows, simulation.notes)]
+        notes = list(simulation.notes)
+        if self.predicted is None:
+            of_what = "" if self.predicted_real is None else " for the validation error"
+            notes.append(f"Nothing is predicted{of_what}: {self.reason}.")
+        return [Table(simulation.title, columns, rows, notes)]
+
+    def _rows_of(self, error: str) -> Iterator[tuple[str, str, Estimate, str | None, str | None]]:
+        gaps, digits = self.standard_errors_apart.get(error), 9 if self.method == "sobol" else 6
+        for name, simulated in getattr(self, error).items():
+            if gaps is None:
+                yield error, name, simulated, "no formula", None
+                continue
+            predicted: Any = getattr(self.predicted, error, self.predicted_real)
+            exact, gap = predicted[name], gaps[name]
+            exact_text = None if exact is None else format_number(exact, digits)
+            yield error, name, simulated, exact_text, None if gap is None else f"{gap:+.1f}"
 
 
 def agreement(
@@ -106,18 +118,28 @@ def agreement(
         statistics=wanted,
         progress=progress,
     )
+    prediction, reason, exact = None, None, {}
     try:
         prediction = analytic.predict(scenario, statistics=wanted)
+        exact = {error: getattr(prediction, error) for error in _ERRORS}
     except analytic.NoFormulaError as why:
-        return Agreement(**vars(summary), predicted=None, standard_errors_apart={}, reason=str(why))
+        reason = why.args[0]
+        with suppress(analytic.NoFormulaError):
+            exact["real"] = analytic.predict(Scenario(scenario.real), statistics=wanted).real
 
     gaps = {}
-    for error in ("real", "validation", "impact"):
-        simulated, predicted = getattr(summary, error), getattr(prediction, error)
+    for error, predicted in exact.items():
+        simulated = getattr(summary, error)
         gaps[error] = ByStatistic(
             {name: _standard_errors_apart(simulated[name], predicted[name]) for name in simulated}
         )
-    return Agreement(**vars(summary), predicted=prediction, standard_errors_apart=gaps)
+    return Agreement(
+        **vars(summary),
+        predicted=prediction,
+        standard_errors_apart=gaps,
+        reason=reason,
+        predicted_real=exact.get("real"),
+    )
 
 
 def _standard_errors_apart(simulated: Estimate, predicted: float | None) -> float | None:

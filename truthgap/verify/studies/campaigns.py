@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from truthgap import __version__, analytic, evaluate, simulate
+from truthgap import __version__, evaluate, simulate
 from truthgap._threads import Progress, serial_blas
 from truthgap.io import plain
 from truthgap.model import (
@@ -31,6 +31,7 @@ from truthgap.model import (
     checks,
 )
 from truthgap.model.scenario import Rectangle
+from truthgap.model.user_models import refuse_positions
 from truthgap.model.walk import MAX_ROWS
 from truthgap.simulate.campaigns import Campaign
 from truthgap.simulate.paths import DEFAULT_SIDE, draw_points
@@ -43,7 +44,7 @@ from truthgap.verify.studies.cells import (
     score_experiments,
     share_true,
 )
-from truthgap.verify.studies.corrections import value_and_limits
+from truthgap.verify.studies.corrections import best_statistic, value_and_limits
 
 CORRECTIONS = ("none", "paper", "evaluate")
 """What a campaign can score: the columns `validation`, `paper` and `real` of one evaluation."""
@@ -106,6 +107,24 @@ class CampaignCell:
             vars(self).update(room=checks.sizes("room", self.room, self.scenario.dim))
             self._check_room()
         self._check_statements()
+        self._check_own_models()
+
+    def _check_own_models(self) -> None:
+        """Refuse now what would otherwise count as one campaign after another without an answer."""
+        scenario, drifts = self.scenario, (*self.walk.real_drift, *self.walk.marking_drift)
+        for model in (
+            scenario.real,
+            scenario.marking,
+            self.walk.blunder,
+            *(d.error for d in drifts),
+        ):
+            refuse_positions(model, "a study of campaigns needs")
+        if scenario.user_models():
+            simulate.campaign(scenario)  # which finds a faulty function
+        if "map" in self.stated and scenario.map_model:
+            raise InputError(
+                "stated has map, but evaluate cannot take out a map error that is a model"
+            )
 
     def _check_room(self) -> None:
         site = self.site
@@ -192,13 +211,7 @@ class CampaignCell:
         """Return each statistic of the real error at a random moment, with drifts and blunders."""
         walk, real = self.walk, self.scenario.real
         if not (walk.real_drift or walk.blunder or walk.sigma_coupling):
-            exact = {
-                s.name: analytic.validation_statistic(Scenario(real), s) for s in self.statistics
-            }
-            return {
-                name: Estimate(None) if value is None else Estimate.normal(value, 0)
-                for name, value in exact.items()
-            }
+            return {each.name: best_statistic(Scenario(real), each) for each in self.statistics}
 
         # Correlation in time leaves the distribution at one moment alone, so rows are independent.
         independent = Walk(

@@ -21,7 +21,12 @@ from truthgap.io import plain
 from truthgap.model import Estimate, FloatArray, InputError, MapError, Scenario, Statistic, checks
 from truthgap.simulate.monte_carlo import MAX_TRIALS, MIN_TRIALS
 from truthgap.simulate.repetitions import Batch, SamplingDesign, repeat
-from truthgap.verify.studies.corrections import CENTRAL_95, CorrectionMethod, truth_statistic
+from truthgap.verify.studies.corrections import (
+    CENTRAL_95,
+    CorrectionMethod,
+    best_statistic,
+    truth_statistic,
+)
 
 MAX_ROWS = 10**6  # One experiment's errors are in memory at once.
 MIN_REPETITIONS = 10  # Fewer say next to nothing of a score's standard error.
@@ -83,6 +88,8 @@ class StudyCell:
                 )
 
     def _check_resizable(self) -> None:
+        if own := self.scenario.user_models():
+            raise InputError(f"v_over_u needs a formula, which {own[0]!r} lacks; sweep a factor")
         if self.scenario.map and self.scenario.map.distorts:
             raise InputError("v_over_u resizes marking and shift, not scale or rotation")
         if any(statistic.is_share for statistic in self.statistics):
@@ -206,14 +213,15 @@ class StudyCell:
 
         # The formulas take one statistic at a time, while its values are in the processor's cache.
         for index, statistic in enumerate(statistics):
-            real = analytic.validation_statistic(Scenario(scenario.real), statistic)
+            real = best_statistic(Scenario(scenario.real, site=scenario.site), statistic)
             u = np.concatenate([values[index] for values in validation])
             for method in self.methods:
                 if method.uses_vectors:
                     answers = np.hstack([each[index] for each in early_answers[method.name]])
                 else:
                     (answers,) = method.apply(assumed, [statistic], Batch(u[np.newaxis]))
-                yield statistic, method, score_experiments(real, u, answers)
+                scores = score_experiments(real.value, u, answers)
+                yield statistic, method, _allow_for_noise_in(real, scores)
 
 
 def _resize_truth_error(scenario: Scenario, statistic: Statistic, v_over_u: float) -> Scenario:
@@ -296,6 +304,17 @@ def score_experiments(real: float | None, uncorrected: FloatArray, answers: Floa
         "width": _mean_from_sums(finite.sum(), finite @ finite, len(finite)),
         "sampling_range": central_range(values[np.isfinite(values)] / real),
     }
+
+
+def _allow_for_noise_in(real: Estimate, scores: Scores) -> Scores:
+    """Widen the bias's interval by the standard error of a real statistic that was simulated."""
+    bias = scores["bias"]
+    if real.se == 0 or not real.value or bias.value is None or bias.se is None:
+        return scores
+    if real.se is None:
+        return scores | {"real": real, "bias": Estimate(bias.value, reason=real.reason)}
+    se = math.hypot(bias.se, (1 + bias.value) * real.se / real.value)
+    return scores | {"real": real, "bias": Estimate.normal(bias.value, se)}
 
 
 @summing

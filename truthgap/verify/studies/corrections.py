@@ -4,20 +4,14 @@ A correction is given the `assumed` scenario, which is the simulated one but for
 that may be misjudged on purpose. To add a built-in correction, add an entry to `BUILT_IN`.
 """
 
-import hashlib
-import inspect
 import math
-import uuid
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
-from typing import Any
+from functools import lru_cache, partial
 
-import cloudpickle
 import numpy as np
 
-from truthgap import analytic, evaluate
+from truthgap import analytic, evaluate, simulate
 from truthgap.analytic import paper
 from truthgap.analytic.correction import corrector
 from truthgap.model import (
@@ -31,11 +25,14 @@ from truthgap.model import (
     Site,
     Statistic,
 )
+from truthgap.model.user_code import FileFunction, fingerprint, name_of
 from truthgap.simulate.repetitions import Batch
 
 CENTRAL_95 = (0.025, 0.975)  # the quantile levels that hold the central 95%
 BOOTSTRAP_RESAMPLES = 1000  # the customary number for a percentile interval
 MAX_BOOTSTRAP_DRAWS = 10**8  # A large sample gets fewer resamples, so that they fit in memory.
+# The trials that stand in for a formula. They give a Gaussian's mean, median and p95 to 0.04%.
+_STAND_IN_TRIALS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,21 +155,39 @@ _cached_corrector = lru_cache(8)(corrector)  # A cell's statistics share one.
 
 def _marking_and_shift(assumed: Scenario, statistic: Statistic) -> tuple[float, float]:
     """Return the v of Algorithm 1 and the v of Algorithm 2."""
-    marking = _marking_statistic(assumed.marking, statistic) if assumed.marking else 0.0
-    shift = _equivalent_shift(assumed.map, assumed.site) if assumed.map else 0.0
+    site = assumed.site
+    marking = _marking_statistic(assumed.marking, site, statistic) if assumed.marking else 0.0
+    shift = _equivalent_shift(assumed.map, site) if assumed.map else 0.0
     return marking, shift
 
 
 @lru_cache(32)  # Neighbouring cells often share their truth's error.
-def _marking_statistic(marking: Distribution, statistic: Statistic) -> float:
-    return analytic.validation_statistic(Scenario(marking), statistic) or 0.0
+def _marking_statistic(marking: Distribution, site: Site | None, statistic: Statistic) -> float:
+    return best_statistic(Scenario(marking, site=site), statistic).value or 0.0
 
 
 @lru_cache(32)
 def _equivalent_shift(map: MapError, site: Site | None) -> float:
     """Return the rms length of a map error over the site. For a pure shift, that is its length."""
     perfect_system = Scenario(Gaussian(0, dim=map.dim), map=map, site=site)
-    return analytic.validation_statistic(perfect_system, "rms") or 0.0
+    rms = best_statistic(perfect_system, Statistic.parse("rms")).value
+    if rms is None:
+        raise InputError("the map error has no rms to stand for a shift")
+    return rms
+
+
+@lru_cache(32)
+def best_statistic(scenario: Scenario, statistic: Statistic) -> Estimate:
+    """Return a statistic of the validation error: exact, or simulated where no formula gives it."""
+    try:
+        value = analytic.validation_statistic(scenario, statistic)
+    except analytic.NoFormulaError:
+        # Any seed that a study is unlikely to have, so that these trials are not the cell's own.
+        run = simulate.run(
+            scenario, trials=_STAND_IN_TRIALS, seed=2**63, threads=1, statistics=[statistic]
+        )
+        return run.validation[statistic.name]
+    return Estimate(None) if value is None else Estimate.normal(value, 0)
 
 
 def truth_statistic(scenario: Scenario, statistic: Statistic | str) -> float:
@@ -207,6 +222,8 @@ def _apply_evaluate(assumed: Scenario, statistics: Sequence[Statistic], batch: B
     """
     assert batch.vectors is not None
     assert batch.map is not None
+    if assumed.map_model:
+        raise InputError("the correction evaluate cannot take out a map error that is a model")
     experiments = batch.vectors - batch.map
     point_id = np.arange(experiments.shape[1]) // batch.visits
 
@@ -257,63 +274,12 @@ BUILT_IN = {
 # A user's own function ----------------------------------------------------------------------------
 
 
-@dataclass(frozen=True)
-class FileFunction:
-    """A function that a study's file names. It holds its source, so a worker needs no copy."""
-
-    source: str
-    path: str
-    name: str
-
-    def __call__(self, observation: Observation) -> float | Estimate | None:
-        """Return the function's answer."""
-        return self.load()(observation)
-
-    def load(self) -> UserCorrection:
-        """Return the function. The source is run once in each process."""
-        function: UserCorrection | None = _run_source(self.source, self.path).get(self.name)
-        if not callable(function):
-            raise InputError(f"{self.path} has no function {self.name!r}")
-        return function
-
-
-@cache
-def _run_source(source: str, path: str) -> dict[str, Any]:
-    """Run a Python file's text, and return the names that it defines."""
-    names: dict[str, Any] = {"__name__": __name__, "__file__": path}
-    try:
-        exec(compile(source, path, "exec"), names)
-    except Exception as error:
-        raise InputError(f"{path} raised {type(error).__name__}: {error}") from error
-    return names
-
-
 def _user_method(function: UserCorrection) -> CorrectionMethod:
     if isinstance(function, FileFunction):
         function.load()  # A faulty file is refused before any work.
-        name, fingerprint = function.name, function.source
-    else:
-        name = getattr(function, "__name__", type(function).__name__)
-        fingerprint = _fingerprint(function)
+    name = name_of(function)
     apply = partial(_apply_user_function, function, name)
-    return CorrectionMethod(name, apply, uses_vectors=True, fingerprint=fingerprint)
-
-
-def _fingerprint(function: UserCorrection) -> str:
-    """Return a hash of a function's code, and of all that it uses from its own module.
-
-    A function that cannot be pickled gets a new fingerprint each time, so it is always run afresh.
-    """
-    module = inspect.getmodule(function)
-    with ExitStack() as stack:
-        # Otherwise a function that can be imported is pickled by its name alone.
-        if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        try:
-            return hashlib.sha256(cloudpickle.dumps(function)).hexdigest()
-        except Exception:  # An object that cannot be pickled may raise anything.
-            return uuid.uuid4().hex
+    return CorrectionMethod(name, apply, uses_vectors=True, fingerprint=fingerprint(function))
 
 
 def _apply_user_function(

@@ -17,13 +17,22 @@ from typing import Any
 import numpy as np
 
 from truthgap.io import scenario_from
-from truthgap.io.files import AnyPath, naming, read_text
-from truthgap.io.stored import MAX_BYTES, build, checked, read_toml, read_walk_path, walk_path_file
+from truthgap.io.files import AnyPath, naming
+from truthgap.io.stored import (
+    build,
+    checked,
+    read_function,
+    read_functions,
+    read_toml,
+    read_walk_path,
+    walk_path_file,
+)
 from truthgap.model import DEFAULT_STATISTICS, InputError, Scenario, Statistic, checks
+from truthgap.model.user_code import FileFunction
 from truthgap.simulate.monte_carlo import MAX_TRIALS
 from truthgap.verify.studies.campaigns import CORRECTIONS, CampaignCell
 from truthgap.verify.studies.cells import StudyCell
-from truthgap.verify.studies.corrections import FileFunction, UserCorrection, find_method
+from truthgap.verify.studies.corrections import UserCorrection, find_method
 
 MAX_CELLS = 50_000  # Every cell is built and checked before any runs, and all stay in memory.
 
@@ -32,6 +41,7 @@ _WITHOUT_WALK = ("sample_size", "v_over_u", "autocorrelation", "visits", "betwee
 _WITH_WALK = ("stated", "control_points", "room", "join_marks", "compare")
 _CELL_SETTINGS = ("trials", "repetitions", "assumed_marking", *_WITHOUT_WALK, *_WITH_WALK)
 
+_SIZES = ("sigma", "scale", "half_width", "pixel")  # of the built-in models, on each axis
 _DEFAULT_CORRECTIONS = ("none", "paper", "exact")
 
 Cell = StudyCell | CampaignCell
@@ -230,7 +240,7 @@ def read_study(path: AnyPath) -> Study:
     """Read a study from a TOML file, whose keys are the arguments of `Study`.
 
     A correction named ``FILE.py:NAME`` is a function in a Python file beside the study's file.
-    Reading the study runs that Python file.
+    So is a custom model's function. Reading the study runs those Python files.
 
     Parameters
     ----------
@@ -248,7 +258,7 @@ def read_study(path: AnyPath) -> Study:
     {'sample_size': [5, 10, 24, 50, 100, 250, 1000, 2500]}
     """
     with naming(path):
-        content = read_toml(path)
+        content = read_functions(read_toml(path), Path(path).parent)
         if not isinstance(content.get("scenario"), dict):
             raise InputError("a study needs its base scenario, in tables such as [scenario.real]")
         names, folder = content.get("corrections"), Path(path).parent
@@ -266,12 +276,7 @@ def study_files(path: Path) -> list[Path]:
 
 def _read_correction(text: str, folder: Path) -> str | FileFunction:
     """Return the function that `FILE.py:NAME` names, or a built-in correction's name as it is."""
-    file, colon, name = text.rpartition(":")
-    if not colon:
-        return text
-    path = folder / file
-    with naming(path):
-        return FileFunction(read_text(path, most_bytes=MAX_BYTES), str(path), name)
+    return read_function(text, folder) if ":" in text else text
 
 
 def format_point(point: Mapping[str, float | str]) -> str:
@@ -401,7 +406,8 @@ def _set_entry(tables: dict[str, Any], name: str, value: Any, dim: int) -> None:
                 (node,) = node
 
     if isinstance(node, dict):
-        if last in ("sigma", "scale") and isinstance(value, int | float):
+        is_users_own = "distribution" in node or "parameters" in path
+        if last in _SIZES and isinstance(value, int | float) and not is_users_own:
             value = [value] * dim  # One for each axis, so that another parameter can set a part.
         node[last] = value
     elif not isinstance(node, list):
