@@ -23,6 +23,8 @@ figures: .venv/with-strategies
 	$(BIN)/truthgap compare examples/reference.csv examples/wifi.csv examples/ble.csv \
 		--marking sigma=0.5 --shift 0.4,-0.3 --plot figures/compare.png
 	for study in experiments/studies/*.toml; do $(BIN)/truthgap stress $$study --out figures/studies || exit; done
+	$(BIN)/truthgap stress experiments/studies/ranges/algorithm-2.toml --sensitivity --out figures/studies
+	$(BIN)/truthgap stress experiments/studies/ranges/algorithm-2.toml --worst-case --out figures/studies
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

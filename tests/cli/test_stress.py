@@ -9,6 +9,7 @@ import time
 import pytest
 from matplotlib.figure import Figure
 
+from truthgap.io.checkpoint import reserving
 from truthgap.report.study import _draw_guides
 
 STUDY = """format = 1
@@ -181,3 +182,62 @@ def test_a_share_that_is_zero_throughout_has_no_negative_axis():
     _draw_guides(panel, "no_answer", 4)
     low, high = panel.get_ylim()
     assert [tick for tick in panel.get_yticks() if low <= tick <= high] == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_share_that_is_zero_throughout_is_named_and_not_drawn(cli, file, tmp_path):
+    file.write_text("sample_size = 100\nrepetitions = 100\n" + STUDY)
+    assert cli("stress", file, "--out", tmp_path, "--format", "svg").exit_code == 0
+    picture = (tmp_path / "s.svg").read_text()
+    assert "0% throughout: no answer" in picture
+    assert "no answer (%)" not in picture
+
+
+def test_the_worst_case_is_a_file_that_simulate_opens(cli, file, tmp_path):
+    file.write_text(
+        STUDY.replace(', "paper"', "").replace("[sweep]", "[sweep]\nv_over_u = [0.1, 0.6]")
+    )
+    run = cli("stress", file, "--worst-case", "--out", tmp_path, "--json", "--threads", 1)
+    (case,) = json.loads(run.stdout)["cases"]
+    assert case["error"]["value"] == pytest.approx(0.25, abs=4 * case["error"]["se"])
+    opened = cli("simulate", tmp_path / "s-worst-case.toml", "--trials", 1000, "--json")
+    scenario = json.loads(opened.stdout)["inputs"]["scenario"]
+    assert scenario["marking"]["sigma"] == pytest.approx([0.75, 0.75])
+
+
+def test_sensitivity_writes_its_ranking(cli, file, tmp_path):
+    run = cli("stress", file, "--sensitivity", "--samples", 128, "--out", tmp_path, "--threads", 1)
+    assert run.stderr.startswith("384 cells")
+    none, paper = csv.DictReader((tmp_path / "s-sensitivity.csv").read_text().splitlines())
+    assert (none["parameter"], paper["parameter"]) == ("marking.sigma", "")
+    assert (tmp_path / "s-sensitivity.png").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such lock")
+def test_a_second_run_into_the_same_files_is_refused(cli, file, tmp_path):
+    with reserving(checkpoint := tmp_path / "s.checkpoint"):
+        run = cli("stress", file, "--out", tmp_path)
+        assert checkpoint.exists()
+    assert run.exit_code == 2
+    assert "another run is writing" in run.stderr
+
+
+def test_a_lost_scheduler_ends_in_a_message(file, undisturbed, start, tmp_path):
+    pytest.importorskip("distributed", reason="needs the dask extra")
+    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    card = tmp_path / "scheduler.json"
+    scheduler = start("dask", "scheduler", *local, "--port", 0, "--scheduler-file", card)
+    wait_for(lambda: card.exists() and card.read_text().endswith("}"), scheduler)
+    address = json.loads(card.read_text())["address"]
+    options = (*local, "--no-nanny", "--nthreads", 1, "--local-directory", tmp_path)
+    start("dask", "worker", address, *options)
+    command = ["-m", "truthgap", "stress", file, "--out", tmp_path, "--scheduler", address]
+    with subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True) as run:
+        try:
+            wait_for((tmp_path / "caught").exists, run)
+            scheduler.kill()
+            _, said = run.communicate(timeout=120)
+        finally:
+            run.kill()
+    assert run.returncode == 2, said
+    assert f"Error: lost the scheduler at {address}" in said
+    assert "Traceback" not in said

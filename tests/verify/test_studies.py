@@ -95,7 +95,10 @@ def test_each_shipped_study_has_its_figures(path):
     ("settings", "scores"),
     [
         ({"trials": 10_000}, ["real", "validation", "error"]),
-        ({"sample_size": 5, "repetitions": 500}, ["bias", "rmse", "no_answer", "worse_than_none"]),
+        (
+            {"sample_size": 5, "repetitions": 500},
+            ["bias", "noise", "rmse", "no_answer", "worse_than_none"],
+        ),
     ],
     ids=["one long run", "repeated experiments"],
 )
@@ -124,6 +127,7 @@ def test_repeated_experiments_agree_with_numpy(points):
         misses = np.sqrt(u[answered] ** 2 - truth**2) / truth - 1
         expected = {
             "bias": misses.mean(),
+            "noise": misses.std(),
             "rmse": np.sqrt(np.mean(misses**2)),
             "no_answer": 1 - answered.mean(),
             "worse_than_none": np.sum(abs(misses) > abs(u[answered] / truth - 1)) / repetitions,
@@ -149,6 +153,33 @@ def test_coverage_of_an_exact_interval_is_its_confidence(confidence):
     assert mine.coverage.value == pytest.approx(confidence, abs=4 * mine.coverage.se)
     assert mine.coverage.se == pytest.approx(math.sqrt(confidence * (1 - confidence) / 1e4), 0.2)
     assert none.coverage is None
+
+
+def test_bias_is_judged_apart_from_noise():
+    plan = Study(MARKED, statistics=["mean"], corrections=["none", "paper"], sample_size=100)
+    bias, noise = study(plan).tables()
+    assert [line[3] for line in bias.rows] == ["nowhere", "everywhere"]
+    # The mean of 100 Rayleigh lengths varies by 5.2%, which Algorithm 1 doubles at this v/u.
+    assert float(noise.rows[1][2].rstrip("%")) == pytest.approx(10.5, abs=0.7)
+
+
+def test_the_same_answer_but_for_rounding_is_not_worse_than_none():
+    def rounded(seen):
+        return seen.value * (1 + 1e-15)
+
+    plan = Study(MARKED, corrections=[rounded], sample_size=10, repetitions=100)
+    assert [row.worse_than_none.value for row in study(plan).rows] == [0, 0, 0]
+
+
+def test_sobol_points_stand_in_where_they_are_no_less_precise():
+    plan = Study(MARKED, corrections=["none"])
+    assert plan.total_trials == 2**18
+    assert replace(plan, statistics=["p99.9"]).total_trials == 10**6
+    plain = study(replace(plan, method="random"))
+    for even, random in zip(study(plan).rows, plain.rows, strict=True):
+        assert even.error.se < random.error.se
+        # Here the two errors share their Sobol points, so their ratio is exact up to rounding.
+        assert even.error.value == pytest.approx(math.sqrt(2) - 1, abs=4.5 * even.error.se + 1e-12)
 
 
 def test_a_correction_that_raises_is_named():

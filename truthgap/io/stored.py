@@ -227,11 +227,13 @@ def write_truth_error(path: AnyPath, truth: TruthError) -> None:
             raise InputError(f"a truth-error file cannot hold {key}; give that as an option")
     if truth.map and not truth.map.origin_is_stated:
         del content["map"]["origin"]
-    tables = {name: content.pop(name) for name in ("marking", "map", "warp") if name in content}
-    lines = [_TRUTH_ERROR_HEADING, *_format_entries({"format": FORMAT, **content})]
-    for name, table in tables.items():
-        lines += ["", f"[{name}]", *_format_entries(table)]
-    write_text(path, "\n".join(lines) + "\n")
+    _write_toml(path, _TRUTH_ERROR_HEADING, content)
+
+
+def write_scenario(path: AnyPath, scenario: Scenario, comment: str) -> None:
+    """Write a scenario file under a comment. Numbers are in full, so it reads back exactly."""
+    heading = "\n".join(f"# {line}" for line in comment.splitlines())
+    _write_toml(path, heading, scenario.describe())
 
 
 # From tables to models
@@ -364,6 +366,15 @@ def build(maker: Callable[..., T], table: object) -> T:
         if parameter.default is parameter.empty and name not in arguments:
             raise InputError(f"{name} is missing")
     return maker(**arguments)
+
+
+def _write_toml(path: AnyPath, heading: str, content: Mapping[str, Any]) -> None:
+    tables = {name: value for name, value in content.items() if isinstance(value, Mapping)}
+    entries = {name: value for name, value in content.items() if name not in tables}
+    lines = [heading, *_format_entries({"format": FORMAT, **entries})]
+    for name, table in tables.items():
+        lines += ["", f"[{name}]", *_format_entries(table)]
+    write_text(path, "\n".join(lines) + "\n")
 
 
 def _format_entries(table: Mapping[str, Any]) -> list[str]:

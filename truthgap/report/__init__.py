@@ -10,6 +10,7 @@
 `page`            an evaluation as one HTML page
 `paper`           the paper's figures and tables
 `study`           a study's tables and plots
+`ranges`          those of its sensitivity and its worst cases
 ================  ====================================================
 
 Import the module that you need. None is imported here, as Rich and matplotlib are slow to load.

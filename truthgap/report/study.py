@@ -7,6 +7,7 @@ The plots show those scores in percent. A row's `subject` is the statistic that 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
@@ -42,6 +43,7 @@ _COLOUR_TICKS = (0, 1, 2.5, 5, 12.5, 25, 50)
 _SCORE_LABELS = {
     "error": "error (% of real)",
     "bias": "bias (% of real)",
+    "noise": "noise (% of real)",
     "rmse": "RMSE (% of real)",
     "no_answer": "no answer (%)",
     "worse_than_none": "worse than none (%)",
@@ -183,7 +185,7 @@ def _draw_line_plots(
 ) -> None:
     """Draw a row of panels for each score, with a column for each statistic."""
     labels = _CAMPAIGN_LABELS if result.study.has_walk else _SCORE_LABELS
-    scores = [name for name in labels if name in result.score_names]
+    scores, zero_note = _scores_to_draw(rows, labels)
     subjects = _distinct(row.subject for row in rows)
     x_values = result.grid.get(x, [""])
     tolerance = 100 * result.study.tolerance
@@ -213,9 +215,25 @@ def _draw_line_plots(
             *panels[0, 0].get_legend_handles_labels(),
             loc="outside lower center",
             ncols=min(len(lines), max(len(subjects) + 1, 3)),
-            title=f"Correction. Bars: 95% Monte Carlo intervals. Band: within {tolerance:g}%.",
+            title=f"Correction. Bars: 95% Monte Carlo intervals. Band: within {tolerance:g}%."
+            + zero_note,
         )
         figure.suptitle(title)
+
+
+def _scores_to_draw(rows: list[StudyRow], labels: dict[str, str]) -> tuple[list[str], str]:
+    """Return the scores that would not leave their panels empty, and a note on those that are 0."""
+    scores, always_zero = [], []
+    for name, label in labels.items():
+        values = np.array([_in_percent(row, name)[0] for row in rows])
+        values = values[~np.isnan(values)]
+        if name in _RARE_EVENTS and values.size and not values.any():
+            always_zero.append(label.removesuffix(" (%)").replace("\n", " "))
+        elif values.size:
+            scores.append(name)
+    if not scores:  # A plot needs a panel, even if no correction has an answer.
+        return ["error" if rows[0].error else "bias"], "\nThere is no answer in any cell."
+    return scores, f"\n0% throughout: {'; '.join(always_zero)}." if always_zero else ""
 
 
 def _draw_lines(
@@ -252,8 +270,8 @@ def _draw_lines(
 
 def _draw_guides(axes: Axes, score: str, tolerance: float) -> None:
     """Mark what a good score is, and fit the vertical axis to it. `tolerance` is in percent."""
-    if score in ("error", "bias", "rmse"):
-        bottom = 0 if score == "rmse" else -tolerance
+    if score in ("error", "bias", "noise", "rmse"):
+        bottom = 0 if score in ("noise", "rmse") else -tolerance
         axes.axhspan(bottom, tolerance, color=GREY, alpha=0.15, linewidth=0)
         low, high = axes.get_ylim()
         if high - low > 50 * tolerance:  # Keep the tolerance in sight beside gross errors.
@@ -273,7 +291,7 @@ def _draw_guides(axes: Axes, score: str, tolerance: float) -> None:
 
 def _draw_case_chart(result: StudyResult, rows: list[StudyRow], path: Path, title: str) -> None:
     """Draw a line of panels for each correction, with a panel for each score and the cases down."""
-    scores = [name for name in _CAMPAIGN_LABELS if name in result.score_names]
+    scores, zero_note = _scores_to_draw(rows, _CAMPAIGN_LABELS)
     corrections = _distinct(row.correction for row in rows)
     cases = _distinct(format_point(row.parameters) for row in rows)
     tolerance = 100 * result.study.tolerance
@@ -300,7 +318,7 @@ def _draw_case_chart(result: StudyResult, rows: list[StudyRow], path: Path, titl
             loc="outside lower center",
             ncols=MAX_COLUMNS,
             title=f"{result.campaigns_in_words()} Bars: 95% Monte Carlo intervals. "
-            f"Band: within {tolerance:g}%. Dashes: ideal.",
+            f"Band: within {tolerance:g}%. Dashes: ideal.{zero_note}",
         )
         figure.suptitle(title if len(corrections) > 1 else f"{title}: {corrections[0]}")
 
@@ -349,25 +367,26 @@ def _draw_heat_maps(
 ) -> None:
     """Draw a row of maps for each correction, with a column for each statistic.
 
-    They show the RMSE if the study repeats small samples, and otherwise the signed error.
+    They show the signed error. With a sample size, a correction has a row of its bias and another
+    of its RMSE.
     """
-    score = "rmse" if rows[0].rmse else "error"
+    scores = ("bias", "rmse") if rows[0].rmse else ("error",)
     tolerance = 100 * result.study.tolerance
     xs, ys = sorted(result.grid[x]), sorted(result.grid[y])
-    corrections = _distinct(row.correction for row in rows)
+    layers = _distinct((row.correction, score) for row in rows for score in scores)
     subjects = _distinct(row.subject for row in rows)
-    errors = np.full((len(corrections), len(subjects), len(ys), len(xs)), np.nan)
-    for row in rows:
-        panel = corrections.index(row.correction), subjects.index(row.subject)
+    errors = np.full((len(layers), len(subjects), len(ys), len(xs)), np.nan)
+    for row, score in product(rows, scores):
+        panel = layers.index((row.correction, score)), subjects.index(row.subject)
         cell = ys.index(row.parameters[y]), xs.index(row.parameters[x])
         errors[*panel, *cell], _ = _in_percent(row, score)
 
     largest = np.nan_to_num(np.abs(errors)).max()
     limit = np.clip(largest, _MIN_COLOUR_LIMIT * tolerance, _MAX_COLOUR_LIMIT * tolerance)
     colour_scale = SymLogNorm(tolerance, linscale=0.5, vmin=-limit, vmax=limit)
-    with drawing(path, max(1.5 + 2.4 * len(subjects), 5.5), 1 + 2.1 * len(corrections)) as figure:
+    with drawing(path, max(1.5 + 2.4 * len(subjects), 5.5), 1 + 2.1 * len(layers)) as figure:
         panels = figure.subplots(
-            len(corrections),
+            len(layers),
             len(subjects),
             sharex=True,
             sharey=True,
@@ -375,15 +394,17 @@ def _draw_heat_maps(
             gridspec_kw={"wspace": 0.06},
         )
         for (i, j), axes in np.ndenumerate(panels):
-            axes.set_title(literal(f"{corrections[i]}: {subjects[j]}"))
+            correction, score = layers[i]
+            ending = {"error": "", "bias": ", bias", "rmse": ", RMSE"}[score]
+            axes.set_title(literal(f"{correction}: {subjects[j]}{ending}"))
             axes.set_facecolor("#999999")  # It shows through where there is no answer.
             axes.grid(False)
             if j == 0:
-                axes.set_ylabel(_parameter_label(y))
+                axes.set_ylabel(parameter_label(y))
             if _suits_log_scale(ys):
                 axes.set_yscale("log")
                 _set_log_ticks(axes.yaxis, ys)
-            _set_x_axis(axes, x if i == len(corrections) - 1 else "", xs)
+            _set_x_axis(axes, x if i == len(layers) - 1 else "", xs)
             edges = _cell_edges(xs), _cell_edges(ys)
             mesh = axes.pcolormesh(
                 *edges, errors[i, j], cmap="RdBu_r", norm=colour_scale, rasterized=True
@@ -393,19 +414,18 @@ def _draw_heat_maps(
         colour_bar = figure.colorbar(
             mesh,
             ax=panels,
-            label=_SCORE_LABELS[score],
+            label=_SCORE_LABELS["error"],
             ticks=sorted({sign * tolerance * tick for tick in _COLOUR_TICKS for sign in (-1, 1)}),
             format=_PLAIN_TICKS,
             extend="max" if largest >= _MAX_COLOUR_LIMIT * tolerance else "neither",
-            aspect=12 * len(corrections),
+            aspect=12 * len(layers),
         )
         colour_bar.minorticks_off()
-        if score == "rmse":
-            colour_bar.ax.set_ylim(0, limit)
-            key = f"Contours: an RMSE of {tolerance:g}%."
-        else:
-            colour_bar.ax.set_ylim(max(-limit, -100), limit)  # No length is over 100% too low.
-            key = f"Contours: {tolerance:g}% too high (solid) or too low (dashed)."
+        colour_bar.ax.set_ylim(max(-limit, -100), limit)  # No length is over 100% too low.
+        key = f"{tolerance:g}% too high (solid) or too low (dashed)."
+        if "rmse" in scores:
+            key = f"an RMSE of {tolerance:g}%, and a bias\n{key}"
+        key = f"Contours: {key}"
         if np.isnan(errors).any():
             key += " Grey: no answer."
         figure.supxlabel(key, size="small")
@@ -444,7 +464,7 @@ def _cell_edges(values: SweptValues) -> FloatArray:
 
 def _set_x_axis(axes: Axes, parameter: str, values: SweptValues) -> None:
     """Label the horizontal axis, and give it named, linear or logarithmic ticks."""
-    axes.set_xlabel(_parameter_label(parameter))
+    axes.set_xlabel(parameter_label(parameter))
     if not all_numbers(values):
         axes.set_xticks(range(len(values)), map(literal, values), rotation=25, ha="right")
         axes.set_xlim(-0.5, len(values) - 0.5)
@@ -460,7 +480,7 @@ def _set_log_ticks(axis: Axis, values: SweptValues) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _parameter_label(name: str) -> str:
+def parameter_label(name: str) -> str:
     """Return a swept parameter in words, with its unit."""
     if name in _PARAMETER_LABELS:
         return _PARAMETER_LABELS[name]

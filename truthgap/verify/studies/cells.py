@@ -13,13 +13,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
+from scipy.special import stdtrit
 
 from truthgap import __version__, analytic, simulate
 from truthgap._jit import summing
 from truthgap._threads import Progress
 from truthgap.io import plain
-from truthgap.model import Estimate, FloatArray, InputError, MapError, Scenario, Statistic, checks
-from truthgap.simulate.monte_carlo import MAX_TRIALS, MIN_TRIALS
+from truthgap.model import (
+    Estimate,
+    FloatArray,
+    Gaussian,
+    InputError,
+    MapError,
+    Scenario,
+    Statistic,
+    checks,
+)
+from truthgap.model.results import CONFIDENCE
+from truthgap.simulate import replicates
+from truthgap.simulate.monte_carlo import MAX_TRIALS, METHODS, MIN_TRIALS
 from truthgap.simulate.repetitions import Batch, SamplingDesign, repeat
 from truthgap.verify.studies.corrections import (
     CENTRAL_95,
@@ -32,6 +44,15 @@ MAX_ROWS = 10**6  # One experiment's errors are in memory at once.
 MIN_REPETITIONS = 10  # Fewer say next to nothing of a score's standard error.
 MAX_REPETITIONS = 10**7  # Every repetition's answers are in memory at once.
 MAX_V_OVER_U = 0.999  # At 1, the truth's error would have to be infinite.
+
+# For Gaussian errors, Sobol points have at most a fifth of the variance of as many plain trials in
+# a correction's error, from the mean to the p95. Mixtures and far tails gain less.
+_SOBOL_GAIN = 4
+_SOBOL_LEVELS = (0.05, 0.95)
+_MIN_TRIALS_FOR_SOBOL = 10**6  # Fewer plain trials are over before the replicates are set up.
+
+# Two answers within this share of the real statistic are the same one, summed in another order.
+_ROUNDING = 1e-9
 
 _NO_ANSWER = Estimate(None, reason="the correction has no answer")
 _NO_REAL_STATISTIC = Estimate(None, reason="the real error's statistic is zero, or does not exist")
@@ -52,6 +73,7 @@ class StudyCell:
     methods: tuple[CorrectionMethod, ...]
     seed: int
     trials: int
+    method: str
     sample_size: int | None
     repetitions: int
     v_over_u: float | None
@@ -67,8 +89,12 @@ class StudyCell:
                 "repetitions", self.repetitions, MIN_REPETITIONS, MAX_REPETITIONS
             ),
         )
+        if self.method not in ("auto", *METHODS):
+            raise InputError(f"method must be auto, {' or '.join(METHODS)}, not {self.method!r}")
         if self.sample_size is None:
             self._check_long_run()
+        elif self.method == "sobol":
+            raise InputError("an experiment's points are random, so sobol takes no sample_size")
         else:
             vars(self)["sample_size"] = checks.integer("sample_size", self.sample_size, 2, MAX_ROWS)
             checks.integer("sample_size times visits", self.n_rows, 2, MAX_ROWS)
@@ -108,11 +134,35 @@ class StudyCell:
         return (self.sample_size or 0) * self.design.visits
 
     @property
+    def sampling(self) -> tuple[str, int]:
+        """The method and the number of trials of a long run."""
+        if self.method == "sobol":
+            return "sobol", replicates.round_up(self.trials)
+        if self.method == "auto" and self._gains_from_sobol():
+            return "sobol", replicates.round_up(self.trials // _SOBOL_GAIN)
+        return "random", self.trials
+
+    def _gains_from_sobol(self) -> bool:
+        scenario, (lowest, highest) = self.scenario, _SOBOL_LEVELS
+        return (
+            _MIN_TRIALS_FOR_SOBOL <= self.trials <= replicates.MAX_TRIALS
+            and isinstance(scenario.real, Gaussian)
+            and isinstance(scenario.marking, Gaussian | None)
+            and isinstance(scenario.map, MapError | None)
+            and all(
+                each.kind in ("mean", "rms")
+                or (each.kind == "quantile" and lowest <= each.level <= highest)
+                for each in self.statistics
+            )
+        )
+
+    @property
     def total_trials(self) -> int:
         """The number of trials that the cell takes."""
         runs = 1 if self.v_over_u is None else len(self.statistics)
         if self.sample_size is None:
-            return runs * self.trials
+            _, trials = self.sampling
+            return runs * trials
         return runs * self.n_rows * self.repetitions
 
     def checkpoint_key(self) -> str:
@@ -129,10 +179,7 @@ class StudyCell:
         if self.v_over_u is None:
             runs = [(self.scenario, self.statistics)]
         else:  # v/u differs between statistics, so each has a scenario of its own.
-            runs = [
-                (_resize_truth_error(self.scenario, statistic, self.v_over_u), (statistic,))
-                for statistic in self.statistics
-            ]
+            runs = [(self.scenario_for(statistic), (statistic,)) for statistic in self.statistics]
         run_one = self._run_long if self.sample_size is None else self._run_experiments
 
         records = []
@@ -141,6 +188,12 @@ class StudyCell:
                 values = {name: tuple(vars(score).values()) for name, score in scores.items()}
                 records.append((statistic.name, method.name, values))
         return records
+
+    def scenario_for(self, statistic: Statistic) -> Scenario:
+        """Return the scenario that is simulated for a statistic, with `v_over_u` applied."""
+        if self.v_over_u is None:
+            return self.scenario
+        return _resize_truth_error(self.scenario, statistic, self.v_over_u)
 
     def _assumed_scenario(self, scenario: Scenario) -> Scenario:
         """Return the scenario that the corrections are told of."""
@@ -155,10 +208,12 @@ class StudyCell:
         threads: int,
         heartbeat: Progress | None,
     ) -> Iterator[tuple[Statistic, CorrectionMethod, Scores]]:
-        """Correct the validation statistics of one run of `trials` trials."""
+        """Correct the validation statistics of one long run."""
+        sampling, trials = self.sampling
         run = simulate.run(
             scenario,
-            trials=self.trials,
+            trials=trials,
+            method=sampling,
             seed=self.seed,
             threads=threads,
             statistics=statistics,
@@ -177,6 +232,8 @@ class StudyCell:
             for method, answer in zip(self.methods, answers, strict=True):
                 corrected, corrected_above = answer[index, 0]
                 error = _relative_error(real, validation, impact, corrected, corrected_above)
+                if sampling == "sobol":
+                    error = _with_student_limits(error)
                 yield statistic, method, {"real": real, "validation": validation, "error": error}
 
     def _run_experiments(
@@ -279,15 +336,25 @@ def _relative_error(
     return Estimate.normal(ratio - 1, math.sqrt(max(variance, 0)) / real.value)
 
 
+def _with_student_limits(error: Estimate) -> Estimate:
+    """Widen the interval for a standard error that comes from a few Sobol replicates."""
+    if error.value is None or error.se is None:
+        return error
+    critical_value = float(stdtrit(replicates.REPLICATES - 1, (1 + CONFIDENCE) / 2))
+    return Estimate.symmetric(error.value, error.se, critical_value)
+
+
 def score_experiments(real: float | None, uncorrected: FloatArray, answers: FloatArray) -> Scores:
     """Score `answers[(value, low, high), repetition]` against the exact real statistic."""
     if not real:
-        return {"real": Estimate(real), "bias": _NO_REAL_STATISTIC, "rmse": _NO_REAL_STATISTIC}
+        unscored = dict.fromkeys(("bias", "noise", "rmse"), _NO_REAL_STATISTIC)
+        return {"real": Estimate(real), **unscored}
     values, limits = answers[0], answers[1:]
-    answered, worse, total, squares, fourth_powers = _sum_errors(values, uncorrected, real)
+    answered, worse, total, squares, cubes, fourth_powers = _sum_errors(values, uncorrected, real)
     scores = {
         "real": Estimate.normal(real, 0),
         "bias": _mean_from_sums(total, squares, answered),
+        "noise": _standard_deviation(total, squares, cubes, fourth_powers, answered),
         "rmse": _root_mean_square(squares, fourth_powers, answered),
         "no_answer": Estimate.share(len(values) - answered, len(values)),
         "worse_than_none": Estimate.share(worse, len(values)),
@@ -320,23 +387,24 @@ def _allow_for_noise_in(real: Estimate, scores: Scores) -> Scores:
 @summing
 def _sum_errors(
     values: FloatArray, uncorrected: FloatArray, real: float
-) -> tuple[int, int, float, float, float]:
+) -> tuple[int, int, float, float, float, float]:
     """Count and sum the answers in one pass.
 
     Return how many there are, how many are further off than the uncorrected statistic, and the sums
-    of their relative errors to the powers 1, 2 and 4.
+    of their relative errors to the powers 1 to 4.
     """
     answered = worse = 0
-    total = squares = fourth_powers = 0.0
+    total = squares = cubes = fourth_powers = 0.0
     for i in range(len(values)):
         finite = abs(values[i]) < math.inf
         answered += finite
-        worse += abs(values[i] - real) > abs(uncorrected[i] - real)
+        worse += abs(values[i] - real) > abs(uncorrected[i] - real) + _ROUNDING * real
         error = (values[i] - real) / real if finite else 0.0
         total += error
         squares += error**2
+        cubes += error**3
         fourth_powers += error**4
-    return answered, worse, total, squares, fourth_powers
+    return answered, worse, total, squares, cubes, fourth_powers
 
 
 def _mean_from_sums(total: float, squares: float, count: int) -> Estimate:
@@ -344,6 +412,18 @@ def _mean_from_sums(total: float, squares: float, count: int) -> Estimate:
         return _NO_ANSWER
     variance = max(squares - total**2 / count, 0) / (count - 1)
     return Estimate.normal(total / count, math.sqrt(variance / count))
+
+
+def _standard_deviation(
+    total: float, squares: float, cubes: float, fourth_powers: float, count: int
+) -> Estimate:
+    """Return the rms of the errors about their mean, so that bias^2 + noise^2 = RMSE^2."""
+    if count < 2:
+        return _NO_ANSWER
+    mean = total / count
+    central_squares = max(squares - mean * total, 0)
+    central_fourth = fourth_powers - 4 * mean * cubes + 6 * mean**2 * squares - 3 * mean**3 * total
+    return _root_mean_square(central_squares, central_fourth, count)
 
 
 def _root_mean_square(squares: float, fourth_powers: float, count: int) -> Estimate:

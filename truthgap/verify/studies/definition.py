@@ -37,7 +37,7 @@ from truthgap.verify.studies.corrections import UserCorrection, find_method
 MAX_CELLS = 50_000  # Every cell is built and checked before any runs, and all stay in memory.
 
 # The fields of a Study that each cell takes over, and that can be swept.
-_WITHOUT_WALK = ("sample_size", "v_over_u", "autocorrelation", "visits", "between")
+_WITHOUT_WALK = ("sample_size", "v_over_u", "autocorrelation", "visits", "between", "method")
 _WITH_WALK = ("stated", "control_points", "room", "join_marks", "compare")
 _CELL_SETTINGS = ("trials", "repetitions", "assumed_marking", *_WITHOUT_WALK, *_WITH_WALK)
 
@@ -75,6 +75,9 @@ class Study:
     trials : int, default 1000000
         The trials of each cell, if there is no `sample_size`. With a walk, the rows that give the
         population's real statistics where no formula does.
+    method : {"auto", "random", "sobol"}, default "auto"
+        How those trials are drawn, as in `simulate.run`. "auto" takes a quarter as many Sobol
+        points where that is sooner done and no less precise, and otherwise plain trials.
     sample_size : int, optional
         The number of points in each experiment.
     repetitions : int, default 2000
@@ -124,6 +127,7 @@ class Study:
     statistics: Sequence[str] = DEFAULT_STATISTICS
     corrections: Sequence[str | UserCorrection] = _DEFAULT_CORRECTIONS
     trials: int = 10**6
+    method: str = "auto"
     sample_size: int | None = None
     repetitions: int = 2000
     v_over_u: float | None = None
@@ -190,23 +194,28 @@ class Study:
     @cached_property
     def cells(self) -> list[tuple[GridPoint, Cell]]:
         """Each point of the grid with its cell. The last parameter varies fastest."""
+        return [
+            self.cell_at(dict(zip(self.sweep, values, strict=True)), self.seed)
+            for values in itertools.product(*self.sweep.values())
+        ]
+
+    def cell_at(self, changes: dict[str, Any], seed: int) -> tuple[GridPoint, Cell]:
+        """Return the cell at these values of the swept parameters, on the grid or off it."""
+        tables, settings = self._base
+        point = {name: _label(value) for name, value in changes.items()}
+        with naming(format_point(point) or "study"):
+            scenario, changed = _apply_changes(tables, settings, changes, self.scenario.dim)
+            return point, self._build_cell(scenario, changed | {"seed": seed})
+
+    @cached_property
+    def _base(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The scenario's tables and the settings that every cell starts from."""
         methods = tuple(find_method(correction) for correction in self.corrections)
         if not methods or len({method.name for method in methods}) < len(methods):
             raise InputError("give at least one correction, and each under a name of its own")
         settings = {name: getattr(self, name) for name in _CELL_SETTINGS}
-        settings.update(
-            methods=methods, seed=self.seed, statistics=Statistic.parse_all(self.statistics)
-        )
-        tables = self.scenario.describe()
-
-        cells = []
-        for values in itertools.product(*self.sweep.values()):
-            changes = dict(zip(self.sweep, values, strict=True))
-            point = {name: _label(value) for name, value in changes.items()}
-            with naming(format_point(point) or "study"):
-                scenario, changed = _apply_changes(tables, settings, changes, self.scenario.dim)
-                cells.append((point, self._build_cell(scenario, changed)))
-        return cells
+        settings.update(methods=methods, statistics=Statistic.parse_all(self.statistics))
+        return self.scenario.describe(), settings
 
     def _build_cell(self, scenario: Scenario, settings: dict[str, Any]) -> Cell:
         """Return the kind of cell that suits the scenario, and refuse the other kind's settings."""

@@ -3,7 +3,7 @@
 import math
 import platform
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -29,7 +29,7 @@ from truthgap.verify.studies.definition import (
 )
 
 _LONG_RUN_SCORES = ("validation", "error")
-_EXPERIMENT_SCORES = ("bias", "rmse", "no_answer", "worse_than_none")
+_EXPERIMENT_SCORES = ("bias", "noise", "rmse", "no_answer", "worse_than_none")
 _INTERVAL_SCORES = ("coverage", "unbounded", "width", "sampling_range")
 _CAMPAIGN_SCORES = ("width_over_range", "told_apart")
 
@@ -80,38 +80,76 @@ def study(
     none 41%
     paper 0%
     """
+    plan = resolve_plan(plan, corrections)
+    runner = CellRunner(threads, executor, checkpoint, progress)
+    rows = [row for cell_rows in runner.run(plan.cells) for row in cell_rows]
+    return StudyResult(plan, tuple(rows), runner.resumed_cells)
+
+
+def resolve_plan(
+    plan: Study | AnyPath, corrections: Sequence[str | UserCorrection] | None
+) -> Study:
+    """Return the study that was given or named, with these corrections in place of its own."""
     if isinstance(plan, str | PathLike):
         plan = read_study(plan)
     elif not isinstance(plan, Study):
         raise InputError(f"plan must be a Study or the path of its file, not {plan!r}")
-    if corrections is not None:
-        plan = replace(plan, corrections=corrections)
-    threads = checks.threads(threads)
+    return plan if corrections is None else replace(plan, corrections=corrections)
 
-    cells = [cell for _, cell in plan.cells]
-    if checkpoint:
-        keys = [cell.checkpoint_key() for cell in cells]
-    else:  # A hash is slow to make, and only a checkpoint needs a key that outlives the run.
-        keys = [str(index) for index in range(len(cells))]
-    store = Checkpoint(checkpoint) if checkpoint else None
-    finished = {key: store.finished[key] for key in keys if store and key in store.finished}
-    waiting = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in finished}
-    resumed_cells = len(finished)
 
-    with closing(_run_cells(waiting, threads, executor)) as results:
-        for key, records in results:
-            finished[key] = records
-            if store:
-                store.add(key, records)
-            if progress:
-                progress(len(finished), resumed_cells + len(waiting))
+class CellRunner:
+    """Runs batches of cells, but for those that a checkpoint has. `study` describes the arguments.
 
-    rows = []
-    for key, (point, _) in zip(keys, plan.cells, strict=True):
-        for statistic, correction, values in finished[key]:
-            scores = {name: Estimate(*fields) for name, fields in values.items()}
-            rows.append(StudyRow(point, statistic, correction, **scores))
-    return StudyResult(plan, tuple(rows), resumed_cells)
+    Attributes
+    ----------
+    resumed_cells : int
+        The number of cells so far that came from the checkpoint.
+    """
+
+    def __init__(
+        self,
+        threads: int | None,
+        executor: Executor | None,
+        checkpoint: AnyPath | None,
+        progress: Progress | None,
+    ) -> None:
+        self._threads, self._executor, self._progress = checks.threads(threads), executor, progress
+        self._store = Checkpoint(checkpoint) if checkpoint else None
+        self._earlier_cells = 0
+        self.resumed_cells = 0
+
+    def run(self, cells: Sequence[tuple[GridPoint, Cell]]) -> list[list["StudyRow"]]:
+        """Return the rows of each cell: one for each statistic and correction."""
+        store = self._store
+        if store:
+            keys = [cell.checkpoint_key() for _, cell in cells]
+        else:  # A hash is slow to make, and only a checkpoint needs a key that outlives the run.
+            keys = [repr((point, cell.seed)) for point, cell in cells]
+        finished = {key: store.finished[key] for key in keys if store and key in store.finished}
+        waiting = {
+            key: cell for key, (_, cell) in zip(keys, cells, strict=True) if key not in finished
+        }
+        self.resumed_cells += len(finished)
+        total = self._earlier_cells + len(finished) + len(waiting)
+
+        with closing(_run_cells(waiting, self._threads, self._executor)) as results:
+            for key, records in results:
+                finished[key] = records
+                if store:
+                    store.add(key, records)
+                if self._progress:
+                    self._progress(self._earlier_cells + len(finished), total)
+        self._earlier_cells = total
+        return [
+            [_row_from(point, record) for record in finished[key]]
+            for key, (point, _) in zip(keys, cells, strict=True)
+        ]
+
+
+def _row_from(point: GridPoint, record: CellRecord) -> "StudyRow":
+    statistic, correction, values = record
+    scores = {name: Estimate(*fields) for name, fields in values.items()}
+    return StudyRow(point, statistic, correction, **scores)
 
 
 def _run_cells(
@@ -185,6 +223,9 @@ class StudyRow:
         With a walk, the ratio of those two. It is 1 for an ideal interval.
     told_apart : Estimate or None
         With `compare`, the share of the campaigns in which one of two equal systems was the better.
+    noise : Estimate or None
+        With a sample size, the standard deviation of the error from one experiment to the next.
+        The squares of `bias` and `noise` add up to that of `rmse`.
     """
 
     parameters: GridPoint
@@ -203,6 +244,7 @@ class StudyRow:
     sampling_range: Estimate | None = None
     width_over_range: Estimate | None = None
     told_apart: Estimate | None = None
+    noise: Estimate | None = None
 
     @property
     def subject(self) -> str:
@@ -222,13 +264,25 @@ class StudyRow:
 
         A cell too noisy to tell, with a standard error over half the tolerance, is not safe.
         """
+        return self._is_within(self.error or self.rmse, tolerance)
+
+    def unbiased(self, tolerance: float) -> bool:
+        """Return whether it is `safe` on average over the experiments, however noisy each is."""
+        return self._is_within(self.error or self.bias, tolerance)
+
+    def _is_within(self, score: Estimate | None, tolerance: float) -> bool:
         if self.no_answer and (self.no_answer.value or 0) > tolerance:
             return False
-        score = self.error or self.rmse or self.real
-        return abs(self.miss) <= tolerance and 2 * (score.se or 0) <= tolerance
+        return _magnitude(score) <= tolerance and 2 * ((score and score.se) or 0) <= tolerance
 
 
-def _library_versions() -> dict[str, str]:
+def _magnitude(score: Estimate | None) -> float:
+    """Return a score's absolute value, which is infinite where there is no answer."""
+    return math.inf if score is None or score.value is None else abs(score.value)
+
+
+def library_versions() -> dict[str, str]:
+    """Return the versions of Python and of the numerical libraries."""
     libraries = {name: version(name) for name in ("numpy", "scipy", "numba")}
     return {"python": platform.python_version(), **libraries}
 
@@ -252,7 +306,7 @@ class StudyResult(Result):
     study: Study
     rows: tuple[StudyRow, ...]
     resumed_cells: int = field(default=0, compare=False)
-    versions: dict[str, str] = field(default_factory=_library_versions)
+    versions: dict[str, str] = field(default_factory=library_versions)
 
     @property
     def score_names(self) -> list[str]:
@@ -284,59 +338,87 @@ class StudyResult(Result):
     def tables(self) -> list[Table]:
         """Return the summary, and a table of the intervals' scores if any correction has them.
 
-        A study of campaigns has a table of scores for each correction instead.
+        With a sample size, the summary is one table of the bias and one of the noise. A study of
+        campaigns has a table of scores for each correction instead.
         """
         if self.study.has_walk:
             return self._campaign_tables()
+        if not self.rows[0].rmse:
+            return [self._error_table()]
+        tables = [self._bias_table(), self._noise_table()]
         if any(row.coverage for row in self.rows):
-            return [self._summary_table(), self._interval_table()]
-        return [self._summary_table()]
+            tables.append(self._interval_table())
+        return tables
 
-    def _summary_table(self) -> Table:
+    def _groups(self) -> list[list[StudyRow]]:
+        """Return the rows of each correction of each statistic."""
         groups: dict[str, dict[str, list[StudyRow]]] = defaultdict(lambda: defaultdict(list))
         for row in self.rows:
             groups[row.correction][row.subject].append(row)
-        lines = [
-            self._summary_line(rows)
-            for by_statistic in groups.values()
-            for rows in by_statistic.values()
-        ]
+        return [rows for by_statistic in groups.values() for rows in by_statistic.values()]
 
-        within = f"within {100 * self.study.tolerance:.3g}% of the real statistic"
-        if self.rows[0].rmse:
-            rule = f"its RMSE is {within}, and it fails no more often"
-        else:
-            rule = f"its error is {within}"
-        notes = [
-            f"A correction is safe where {rule}.",
-            "A cell whose standard error is over half of that does not count as safe.",
-        ]
-        if len(self.grid) > 1:
-            notes.append(
-                "Each condition for safety is enough alone, whatever the other parameters."
-            )
+    @property
+    def _within(self) -> str:
+        return f"within {100 * self.study.tolerance:.3g}%"
+
+    def _error_table(self) -> Table:
         columns = ("correction", "statistic", "safe cells", "safe", "worst", "at")
-        return Table(self.study.title, columns, lines, notes)
+        rule = f"A correction is safe where its error is {self._within} of the real statistic."
+        lines = [self._summary_line(rows) for rows in self._groups()]
+        return Table(self.study.title, columns, lines, [rule, *self._summary_notes("safe")])
+
+    def _bias_table(self) -> Table:
+        columns = ("correction", "statistic", "unbiased cells", "unbiased", "worst bias", "at")
+        rule = (
+            f"A correction is unbiased where its mean error is {self._within} of the real "
+            "statistic, and it fails no more often."
+        )
+        lines = [self._summary_line(rows) for rows in self._groups()]
+        notes = [rule, *self._summary_notes("unbiased")]
+        return Table(f"{self.study.title}: bias", columns, lines, notes)
+
+    def _noise_table(self) -> Table:
+        lines = [
+            (
+                rows[0].correction,
+                rows[0].subject,
+                _format_extremes([row.noise for row in rows]),
+                _format_extremes([row.rmse for row in rows]),
+                _format_extremes([row.no_answer for row in rows]),
+                self._where(rows, StudyRow.safe),
+            )
+            for rows in self._groups()
+        ]
+        columns = ("correction", "statistic", "noise", "RMSE", "no answer", f"RMSE {self._within}")
+        notes = [
+            "Noise is the standard deviation of one experiment's answer. More points reduce it.",
+            "RMSE is bias and noise together. Each range is over the cells.",
+        ]
+        return Table("Noise of one experiment", columns, lines, notes)
+
+    def _summary_notes(self, verdict: str) -> list[str]:
+        notes = [f"A cell whose standard error is over half of that does not count as {verdict}."]
+        if len(self.grid) > 1:
+            notes.append("Each condition is enough alone, whatever the other parameters.")
+        return notes
 
     def _summary_line(self, rows: Sequence[StudyRow]) -> tuple[str, ...]:
-        """Summarise the rows of one correction of one statistic."""
-        unsafe = [row for row in rows if not row.safe(self.study.tolerance)]
-        if not unsafe:
-            where = "everywhere"
-        elif len(unsafe) == len(rows):
-            where = "nowhere"
-        else:
-            where = self._safe_conditions(unsafe)
-
-        worst = max(rows, key=lambda row: abs(row.miss))
-        if not math.isfinite(worst.miss):
-            miss = "no answer"
-        elif worst.rmse:
-            miss = f"{worst.miss:.1%}"
-        else:
-            miss = f"{worst.miss:+.1%}"
-        count = f"{len(rows) - len(unsafe):,} of {len(rows):,}"
+        """Summarise the systematic error of one correction of one statistic."""
+        worst = max(rows, key=lambda row: _magnitude(row.error or row.bias))
+        score = worst.error or worst.bias
+        miss = "no answer" if score is None or score.value is None else f"{score.value:+.1%}"
+        count = f"{sum(row.unbiased(self.study.tolerance) for row in rows):,} of {len(rows):,}"
+        where = self._where(rows, StudyRow.unbiased)
         return worst.correction, worst.subject, count, where, miss, format_point(worst.parameters)
+
+    def _where(self, rows: Sequence[StudyRow], passes: Callable[[StudyRow, float], bool]) -> str:
+        """Return in words the cells that pass a test at the study's tolerance."""
+        failing = [row for row in rows if not passes(row, self.study.tolerance)]
+        if not failing:
+            return "everywhere"
+        if len(failing) == len(rows):
+            return "nowhere"
+        return self._safe_conditions(failing)
 
     def _safe_conditions(self, unsafe: Sequence[StudyRow]) -> str:
         """Return in words each parameter's values at which no cell is unsafe."""
@@ -408,6 +490,14 @@ def _format_campaign(row: StudyRow) -> list[str | None]:
         value(row.no_answer, ".1%"),
         value(row.told_apart, ".1%"),
     ]
+
+
+def _format_extremes(scores: Sequence[Estimate | None]) -> str | None:
+    """Return the least and the largest of these scores in percent, or one if they read alike."""
+    values = [score.value for score in scores if score and score.value is not None]
+    if not values:
+        return None
+    return " to ".join(dict.fromkeys(f"{value:.1%}" for value in (min(values), max(values))))
 
 
 def _format_span(values: Sequence[float | str]) -> str:
