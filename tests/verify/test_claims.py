@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from scipy import stats
 
 from truthgap import Gaussian, InputError, MapError, Scenario, Site, verify
 from truthgap.verify import runner
-from truthgap.verify.evidence import Claim, equal, pin
+from truthgap.verify.evidence import Claim, NoisyValue, equal, pin
 
 FEW = runner.MIN_TRIALS
 DOCUMENTED = {
@@ -43,7 +44,23 @@ def test_the_default_run_gives_the_documented_verdicts_and_pinned_values(full_ru
 def test_the_default_run_is_sharp_and_rarely_cries_wolf(full_run):
     assert 0 < full_run.false_alarm_rate <= 1e-3
     for name in ("rayleigh-rice", "algorithm-1", "theorem-2", "table-2", "algorithm-2"):
-        assert full_run[name].smallest_visible_deviation < 0.002
+        assert full_run[name].smallest_visible_deviation < 0.0001
+        assert max(c.visible for c in full_run[name].comparisons) < 0.003
+
+
+def test_the_default_run_leaves_nothing_open(full_run):
+    assert all(c.verdict != "inconclusive" for claim in full_run.claims for c in claim.comparisons)
+
+
+def test_the_summary_has_the_papers_claims_in_words_and_one_line_for_the_rest(full_run):
+    text = " ".join(repr(full_run).split())
+    for claim in full_run.claims:
+        assert (f"{claim.verdict} {claim.statement}" in text) == (claim.id in DOCUMENTED)
+        assert (f"({claim.source}; --claim {claim.id})" in text) == (claim.id in DOCUMENTED)
+    assert not re.search(r"\b[uv]\b", text)
+    own, summary = repr(full_run).splitlines()[-2:]
+    assert own.startswith(f"truthgap's own checks: {len(full_run.claims) - len(DOCUMENTED)} hold")
+    assert summary == "The paper's claims: 8 hold, 3 are approximate, 2 fail. All as documented."
 
 
 def test_the_summary_fits_100_columns(full_run):
@@ -102,7 +119,16 @@ def test_truth_errors_of_any_size_raise_no_false_alarm(size):
     scenario = Scenario(Gaussian(1), marking=Gaussian(size), map=MapError((size, 0)))
     only = ["rayleigh-rice", "algorithm-1", "theorem-1", "theorem-3"]
     result = verify.claims(scenario, trials=FEW, only=only)
-    assert set(verdicts(result).values()) == {"holds"}, result
+    assert result["rayleigh-rice"].verdict == "holds"
+    # At such sizes, noise or rounding can hide which side of a bound the impact is on.
+    assert set(verdicts(result).values()) <= {"holds", "inconclusive"}, result
+
+
+def test_a_formula_that_could_not_be_tried_does_not_hold():
+    scenario = Scenario(Gaussian(1), marking=Gaussian(1e5))
+    assert (
+        verify.claims(scenario, trials=FEW, only="algorithm-1").claims[0].verdict == "inconclusive"
+    )
 
 
 def test_a_bias_that_cancels_the_shift_leaves_algorithm_2_without_an_answer():
@@ -115,7 +141,7 @@ def test_a_bias_that_cancels_the_shift_leaves_algorithm_2_without_an_answer():
 def test_a_scale_error_counts_as_a_shift_of_its_rms_length():
     scenario = Scenario(Gaussian(1), map=MapError(scale=1.1), site=Site.rectangle(30, 15))
     result = verify.claims(scenario, trials=FEW, only="algorithm-2")
-    assert f"rms, {0.1 * math.sqrt((30**2 + 15**2) / 3):.4g}" in repr(result)
+    assert f"rms, {0.1 * math.sqrt((30**2 + 15**2) / 3):.4g}" in " ".join(repr(result).split())
 
 
 def test_a_new_group_is_judged_on_its_evidence_and_not_its_documentation(monkeypatch):
@@ -129,6 +155,18 @@ def test_a_new_group_is_judged_on_its_evidence_and_not_its_documentation(monkeyp
     assert not result.passed
     assert "Others" in [table.title for table in result.tables()]
     assert "rms: the verdict is fails, not holds" in repr(result)
+
+
+def test_an_inconclusive_claim_does_not_pass_and_is_shown(monkeypatch):
+    def evidence(lab):
+        yield equal("rms", NoisyValue(1.0, {"run": 0.1}), 1.0)
+
+    words = {"statement": "Too noisy.", "domain": "", "tolerance": ""}
+    claim = Claim(id="noisy", documented="holds", fixed=evidence, **words)
+    monkeypatch.setitem(runner.GROUPS, "Others", (claim,))
+    result = verify.claims(trials=FEW, only=["table-2", "noisy"])
+    assert not result.passed
+    assert "inconclusive  Too noisy." in repr(result)
 
 
 @pytest.mark.parametrize(

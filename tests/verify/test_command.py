@@ -25,6 +25,13 @@ def test_details_show_the_evidence():
     assert "4.8808" in run("--claim", "example", "--details").stdout
 
 
+def test_own_checks_are_folded_into_a_line_unless_asked_for():
+    both = ("--claim", "table-2,event-delay")
+    assert "event-delay" not in run(*both).stdout
+    assert "event-delay: holds" in run(*both, "--details").stdout
+    assert "A constant delay is recovered" in run("--claim", "event-delay").stdout
+
+
 def test_a_pinned_value_that_differs_exits_1_and_is_named(monkeypatch):
     monkeypatch.setattr(paper, "THEOREM_2", (2.08, 1.95))
     result = run("--claim", "theorem-2")

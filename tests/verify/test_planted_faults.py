@@ -1,4 +1,7 @@
-"""Proof that `verify` can fail: a 0.2% fault, either way, in each formula, constant and sampler."""
+"""Proof that `verify` can fail: a small fault, either way, in each formula, constant and sampler.
+
+It is 0.2%, and a tenth of that where simulation must catch it.
+"""
 
 from dataclasses import replace
 
@@ -27,10 +30,14 @@ def scaled(values, part, factor):
     return getattr(values, "_make", tuple)(changed)
 
 
+def tenth_of(factor):
+    return 1 + (factor - 1) / 10
+
+
 def caught_by_simulation(claim):
     result = verify.claims(only=claim)
     return not result.passed and any(
-        c.se and c.verdict != "holds" for c in result[claim].comparisons
+        c.se and c.verdict in ("approximate", "fails") for c in result[claim].comparisons
     )
 
 
@@ -51,7 +58,7 @@ def caught(claim):
     ],
 )
 def test_simulation_catches_a_faulty_equality(monkeypatch, factor, module, name, part, claim):
-    plant(monkeypatch, module, name, factor, part)
+    plant(monkeypatch, module, name, tenth_of(factor), part)
     assert caught_by_simulation(claim)
 
 
@@ -59,7 +66,7 @@ def test_simulation_catches_a_faulty_prediction(monkeypatch, factor):
     healthy = analytic.predict
 
     def faulty(scenario, **options):
-        return healthy(replace(scenario, real=scenario.real.scaled(factor)), **options)
+        return healthy(replace(scenario, real=scenario.real.scaled(tenth_of(factor))), **options)
 
     monkeypatch.setattr(analytic, "predict", faulty)
     for claim in ("exact-norm", "heavy-tails", "mixtures", "correlated-marking", "map-scale"):
@@ -68,13 +75,15 @@ def test_simulation_catches_a_faulty_prediction(monkeypatch, factor):
 
 def test_simulation_catches_a_faulty_correction(monkeypatch, factor):
     healthy = analytic.correct
-    monkeypatch.setattr(analytic, "correct", lambda u, **options: healthy(u * factor, **options))
+    monkeypatch.setattr(
+        analytic, "correct", lambda u, **options: healthy(u * tenth_of(factor), **options)
+    )
     assert caught_by_simulation("exact-correction")
 
 
 def test_simulation_catches_a_sampler_of_the_wrong_scale(monkeypatch, factor):
     healthy = Gaussian.factor.fget
-    monkeypatch.setattr(Gaussian, "factor", property(lambda self: factor * healthy(self)))
+    monkeypatch.setattr(Gaussian, "factor", property(lambda self: tenth_of(factor) * healthy(self)))
     assert caught_by_simulation("table-2")
     assert caught_by_simulation("rayleigh-rice")
 

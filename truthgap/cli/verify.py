@@ -32,17 +32,18 @@ def run(
         option("ID", "Check only this claim. Repeat it, or use commas."),
     ] = None,
     details: Annotated[
-        bool, typer.Option("--details", help="Show each claim's statement and evidence.")
+        bool, typer.Option("--details", help="Show every comparison, and truthgap's own checks.")
     ] = False,
-    trials: TrialsOption = 2**23,
+    trials: TrialsOption = 2**21,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
     json: JsonOption = False,
 ) -> None:
     """Check the paper's claims by Monte Carlo.
 
-    Exits 1 if a verdict or a number is not the documented one. With a scenario, it shows which
-    claims survive there and how far the others miss; those are findings, and exit 0.
+    Exits 1 if a verdict or a number is not the documented one, or noise leaves it open. With a
+    scenario, it shows which claims survive there and how far the others miss; those are findings,
+    and exit 0.
     """
     from truthgap.io import read_scenario
     from truthgap.verify import claims
@@ -54,7 +55,7 @@ def run(
             scenario, trials=trials, seed=seed, threads=threads, progress=progress, only=only
         )
     if details and not json:
-        show_tables((table for each in result.claims for table in each.tables()), end="\n\n")
+        show_tables(result.detailed_tables(), end="\n\n")
     show(result, {"file": file, "scenario": scenario}, json=json, seed=seed)
     if not result.passed:
         raise typer.Exit(EXIT_CHECK_FAILED)

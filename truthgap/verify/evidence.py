@@ -7,6 +7,7 @@ A claim's evidence is of three kinds:
 - strings, which are notes for the reader.
 
 Each side of a comparison is a plain number if it is exact, and a `NoisyValue` if it was simulated.
+A simulated comparison names the miss that `matters`, and is inconclusive if noise could hide that.
 """
 
 import math
@@ -14,6 +15,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, SupportsFloat
+
+from scipy.special import ndtr, stdtrit
 
 if TYPE_CHECKING:  # The lab imports this module.
     from truthgap.verify.lab import Lab
@@ -23,6 +26,10 @@ if TYPE_CHECKING:  # The lab imports this module.
 # verdict alone as in a full run.
 CRITICAL_VALUE = 5.5
 MAX_APPROXIMATE_MISS = 0.04  # This is the accuracy that the paper reports for itself.
+MISS_THAT_MATTERS = 0.01  # unless a comparison says otherwise; a quarter of the paper's accuracy
+# A standard error from Sobol points can be as small as a formula's numerical error. That is up to
+# 1e-6 of a prediction, and a correction magnifies it, so this share is allowed on top of the noise.
+_FORMULA_ACCURACY = 1e-5
 _ROUNDING = 1e-9  # Two exact computations may differ by this share, through rounding alone.
 
 # A numerical derivative steps by a small share of the standard error, over which a formula is
@@ -30,7 +37,7 @@ _ROUNDING = 1e-9  # Two exact computations may differ by this share, through rou
 _STEP_IN_STANDARD_ERRORS = 1e-3
 _MIN_RELATIVE_STEP = 1e-13
 
-Verdict = Literal["holds", "approximate", "fails"]
+Verdict = Literal["holds", "approximate", "inconclusive", "fails"]
 Relation = Literal["=", "<", ">"]
 
 # Simulated numbers --------------------------------------------------------------------------------
@@ -49,6 +56,8 @@ class NoisyValue:
         The number.
     noise : mapping, optional
         The weight of each source, under any key that names it. An exact number has none.
+    df : float, default inf
+        The degrees of freedom, if the weights were estimated from the scatter of a few values.
 
     Examples
     --------
@@ -59,11 +68,19 @@ class NoisyValue:
 
     value: float
     noise: Mapping[Hashable, float] = field(default_factory=dict)
+    df: float = math.inf
 
     @property
     def se(self) -> float:
         """The standard error."""
         return math.hypot(*self.noise.values())
+
+    @property
+    def margin(self) -> float:
+        """The gap that noise exceeds as rarely as a normal number does 5.5 standard errors."""
+        if math.isinf(self.df):
+            return CRITICAL_VALUE * self.se
+        return -float(stdtrit(self.df, float(ndtr(-CRITICAL_VALUE)))) * self.se
 
     def __sub__(self, other: "NoisyOrExact") -> "NoisyValue":
         other = _as_noisy(other)
@@ -120,7 +137,9 @@ def _propagate_noise(value: float, slopes: list[tuple[float, NoisyValue]]) -> No
     for slope, argument in slopes:
         for source, weight in argument.noise.items():
             noise[source] += slope * weight
-    return NoisyValue(value, dict(noise))
+    # A sum has at least the degrees of freedom of its least certain term.
+    df = min((argument.df for _, argument in slopes), default=math.inf)
+    return NoisyValue(value, dict(noise), df)
 
 
 def _as_noisy(number: NoisyOrExact) -> NoisyValue:
@@ -150,8 +169,10 @@ class ClaimComparison:
         How far the prediction misses, as a share: 0.01 is 1%. An inequality that is met has 0.
     visible : float
         The smallest miss that would count against the claim, as a share too.
-    verdict : {"holds", "approximate", "fails"}
+    verdict : {"holds", "approximate", "inconclusive", "fails"}
         The verdict on this instance alone.
+    matters : float
+        The miss, beyond any stated tolerance, that noise must not be able to hide.
     """
 
     name: str
@@ -162,6 +183,7 @@ class ClaimComparison:
     deviation: float
     visible: float
     verdict: Verdict
+    matters: float = MISS_THAT_MATTERS
 
     @property
     def standard_errors(self) -> float | None:
@@ -223,6 +245,11 @@ class Claim:
     fixed : callable, optional
         Yields the evidence that no scenario changes. A run on a user's scenario skips it, unless
         the claim has no `in_scenario`.
+    source : str, optional
+        Where the paper makes the claim. Without it the claim is one of truthgap's own checks.
+    explanation : str, optional
+        What the documented verdict means, where the size of the miss does not say it. It is shown
+        only if the run confirms that verdict.
 
     Examples
     --------
@@ -250,6 +277,8 @@ class Claim:
     documented: Verdict
     in_scenario: Callable[["Lab"], Evidence] | None = None
     fixed: Callable[["Lab"], Evidence] | None = None
+    source: str = ""
+    explanation: str = ""
 
 
 def equal(
@@ -259,11 +288,13 @@ def equal(
     *,
     allowance: float = 0.0,
     scale: float | None = None,
+    matters: float = MISS_THAT_MATTERS,
 ) -> ClaimComparison:
     """Compare two numbers that a claim says are equal.
 
-    The equality holds within 5.5 standard errors plus `allowance`. It is approximate up to 4%
-    beyond that, and fails further off.
+    The equality holds within the noise's `margin` plus `allowance`. It is approximate up to 4%
+    beyond that, and fails further off. Unless it fails, it is inconclusive if that margin is wider
+    than the miss that `matters`.
 
     Parameters
     ----------
@@ -278,6 +309,8 @@ def equal(
     scale : float, optional
         What the miss is a share of. By default it is the observed value, or the predicted one
         if that is 0.
+    matters : float, default 0.01
+        The miss beyond `allowance` that the comparison must be able to see, as a share of `scale`.
 
     Returns
     -------
@@ -288,30 +321,45 @@ def equal(
     >>> observed = NoisyValue(100.0, {"run": 0.1})
     >>> [equal("mean", observed, predicted).verdict for predicted in (100.3, 102, 110)]
     ['holds', 'approximate', 'fails']
+    >>> equal("mean", NoisyValue(100.0, {"run": 3.0}), 110).verdict
+    'inconclusive'
     """
     observed, predicted = _as_noisy(observed), _as_noisy(predicted)
     gap = predicted - observed
     scale = scale or abs(observed.value) or abs(predicted.value) or 1.0
     deviation = gap.value / scale
-    visible = (CRITICAL_VALUE * gap.se + allowance) / scale + _ROUNDING
+    visible = (gap.margin + allowance) / scale + _numerical_error(gap)
 
     excess = abs(deviation) - visible
     verdict: Verdict
-    if excess <= 0:
-        verdict = "holds"
-    elif excess <= MAX_APPROXIMATE_MISS:
-        verdict = "approximate"
-    else:
+    if not excess <= MAX_APPROXIMATE_MISS:  # NaN fails too.
         verdict = "fails"
+    elif gap.margin > matters * scale:
+        verdict = "inconclusive"
+    else:
+        verdict = "holds" if excess <= 0 else "approximate"
     return ClaimComparison(
-        name, observed.value, "=", predicted.value, gap.se, deviation, visible, verdict
+        name, observed.value, "=", predicted.value, gap.se, deviation, visible, verdict, matters
     )
 
 
-def above(name: str, observed: NoisyOrExact, bound: NoisyOrExact) -> ClaimComparison:
+def _numerical_error(number: NoisyValue) -> float:
+    """Return the share by which the arithmetic behind a comparison may be off."""
+    return _FORMULA_ACCURACY if number.se else _ROUNDING
+
+
+def above(
+    name: str,
+    observed: NoisyOrExact,
+    bound: NoisyOrExact,
+    *,
+    scale: float | None = None,
+    matters: float = MISS_THAT_MATTERS,
+) -> ClaimComparison:
     """Compare a number with a bound that a claim says it is strictly above.
 
-    The inequality holds unless it is broken by 5.5 standard errors. It is never approximate.
+    The inequality fails if it is broken by the noise's `margin`. It holds if it is met, and that
+    margin leaves no room for a breach that `matters`. Otherwise it is inconclusive.
 
     Parameters
     ----------
@@ -321,26 +369,37 @@ def above(name: str, observed: NoisyOrExact, bound: NoisyOrExact) -> ClaimCompar
         What simulation or exact maths gives.
     bound : NoisyValue or float
         The claim's lower bound.
+    scale : float, optional
+        What a breach is a share of. By default it is the larger side.
+    matters : float, default 0.01
+        The breach that the comparison must rule out, as a share of `scale`.
 
     Returns
     -------
     ClaimComparison
-        Its miss is a share of the larger side.
 
     Examples
     --------
     >>> above("p95/mean", 1.953, 2).verdict
     'fails'
     >>> above("p95/mean", NoisyValue(1.953, {"run": 0.02}), 2).verdict
-    'holds'
+    'inconclusive'
     """
-    return _compare_with_bound(name, _as_noisy(observed), ">", _as_noisy(bound))
+    return _compare_with_bound(name, _as_noisy(observed), ">", _as_noisy(bound), scale, matters)
 
 
-def below(name: str, observed: NoisyOrExact, bound: NoisyOrExact) -> ClaimComparison:
+def below(
+    name: str,
+    observed: NoisyOrExact,
+    bound: NoisyOrExact,
+    *,
+    scale: float | None = None,
+    matters: float = MISS_THAT_MATTERS,
+) -> ClaimComparison:
     """Compare a number with a bound that a claim says it is strictly below.
 
-    The inequality holds unless it is broken by 5.5 standard errors. It is never approximate.
+    The inequality fails if it is broken by the noise's `margin`. It holds if it is met, and that
+    margin leaves no room for a breach that `matters`. Otherwise it is inconclusive.
 
     Parameters
     ----------
@@ -350,31 +409,47 @@ def below(name: str, observed: NoisyOrExact, bound: NoisyOrExact) -> ClaimCompar
         What simulation or exact maths gives.
     bound : NoisyValue or float
         The claim's upper bound.
+    scale : float, optional
+        What a breach is a share of. By default it is the larger side.
+    matters : float, default 0.01
+        The breach that the comparison must rule out, as a share of `scale`.
 
     Returns
     -------
     ClaimComparison
-        Its miss is a share of the larger side.
 
     Examples
     --------
     >>> below("p95/mean", 1.953, 2).verdict
     'holds'
+    >>> below("p95/mean", NoisyValue(1.953, {"run": 0.02}), 2).verdict
+    'inconclusive'
     """
-    return _compare_with_bound(name, _as_noisy(observed), "<", _as_noisy(bound))
+    return _compare_with_bound(name, _as_noisy(observed), "<", _as_noisy(bound), scale, matters)
 
 
 def _compare_with_bound(
-    name: str, observed: NoisyValue, relation: Relation, bound: NoisyValue
+    name: str,
+    observed: NoisyValue,
+    relation: Relation,
+    bound: NoisyValue,
+    scale: float | None,
+    matters: float,
 ) -> ClaimComparison:
     gap = bound - observed
     breach = gap.value if relation == ">" else -gap.value  # negative if the inequality is met
-    scale = max(abs(observed.value), abs(bound.value)) or 1.0
+    scale = scale or max(abs(observed.value), abs(bound.value)) or 1.0
     deviation = gap.value / scale if breach > 0 else 0.0
-    visible = CRITICAL_VALUE * gap.se / scale
-    verdict: Verdict = "holds" if breach < CRITICAL_VALUE * gap.se else "fails"
+    verdict: Verdict
+    if not breach < gap.margin:  # NaN fails too.
+        verdict = "fails"
+    elif breach < 0 and breach + gap.margin <= matters * scale:
+        verdict = "holds"
+    else:
+        verdict = "inconclusive"
+    visible = gap.margin / scale
     return ClaimComparison(
-        name, observed.value, relation, bound.value, gap.se, deviation, visible, verdict
+        name, observed.value, relation, bound.value, gap.se, deviation, visible, verdict, matters
     )
 
 
@@ -390,7 +465,7 @@ def pin(name: str, value: NoisyOrExact, expected: float, tolerance: float = 0.0)
     expected : float
         What it should be.
     tolerance : float, default 0
-        The gap that is allowed beyond 5.5 standard errors and rounding, in the number's own unit.
+        The gap that is allowed beyond noise and rounding, in the number's own unit.
 
     Returns
     -------
@@ -402,14 +477,14 @@ def pin(name: str, value: NoisyOrExact, expected: float, tolerance: float = 0.0)
     True
     """
     value = _as_noisy(value)
-    tolerance += CRITICAL_VALUE * value.se + _ROUNDING * abs(expected)
+    tolerance += value.margin + _numerical_error(value) * abs(expected)
     matches = abs(value.value - expected) <= tolerance
     return PinnedValue(name, value.value, float(expected), tolerance, value.se, matches)
 
 
 def verdict_of(comparisons: Iterable[ClaimComparison]) -> Verdict:
-    """Return the worst verdict among the comparisons."""
-    best_to_worst = ("holds", "approximate", "fails")
+    """Return the worst verdict among the comparisons. An inconclusive one may hide a failure."""
+    best_to_worst = ("holds", "approximate", "inconclusive", "fails")
     return max((comparison.verdict for comparison in comparisons), key=best_to_worst.index)
 
 

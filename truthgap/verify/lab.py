@@ -9,7 +9,10 @@ import numpy as np
 
 from truthgap import simulate
 from truthgap.model import Distribution, Estimate, Gaussian, InputError, MapError, Part, Scenario
+from truthgap.simulate.replicates import REPLICATES
 from truthgap.verify.evidence import NoisyValue
+
+MIN_TRIALS = 100_000  # Below this, a tail quantile's error is too far from normal to judge by.
 
 # A simulation gives all of these unless others are asked for, so that claims can share it.
 STATISTICS = ("mean", "p10", "p25", "median", "p75", "p95", "p99")
@@ -19,6 +22,10 @@ STATISTICS = ("mean", "p10", "p25", "median", "p75", "p95", "p99")
 # v/u = 0.99.
 _MARKING_GRID = ((1.0, 0.1), (2.78, 0.3), (1e-3, 0.6), (1e3, 0.9))
 _SHIFT_GRID = ((1e3, 0.25), (2.78, 0.5), (1.0, 1.0), (1e-3, 2.0), (3.29, 4.0), (0.15, 7.0))
+
+# Rounding leaves this share of a simulated statistic in doubt. It is all the noise that the impact
+# of a tiny error has, when the real and the validation error move as one.
+_ROUNDING = 1e-15
 
 # If a user's scenario lacks a marking error or a shift, these sizes are tried, in real sigmas.
 _PROBE_SIZES = (0.25, 1.0, 2.0)
@@ -122,7 +129,15 @@ class Lab:
         self.marking_cases = self._marking_cases_of(scenario)
         self.shift_cases = self._shift_cases_of(scenario)
 
-    def run(self, scenario: Scenario, statistics: Sequence[str] = STATISTICS) -> SimulatedCase:
+    def run(
+        self,
+        scenario: Scenario,
+        statistics: Sequence[str] = STATISTICS,
+        *,
+        method: str = "sobol",
+        divisor: int = 1,
+        at_least: int = MIN_TRIALS,
+    ) -> SimulatedCase:
         """Simulate a scenario, or return the result of the same call earlier in this run.
 
         The seed is a hash of the run's seed and the arguments. So different simulations are
@@ -134,6 +149,12 @@ class Lab:
             The errors to simulate.
         statistics : sequence of str, optional
             The statistics' names. By default, the mean and six quantiles from p10 to p99.
+        method : {"sobol", "random"}, default "sobol"
+            Scrambled Sobol points, or plain sampling.
+        divisor : int, default 1
+            Use this many times fewer trials than the run's.
+        at_least : int, default 100,000
+            But use at least this many.
 
         Returns
         -------
@@ -147,19 +168,26 @@ class Lab:
         >>> round(simulated.validation["rms"].value)
         7
         """
-        key = (scenario, tuple(statistics))
+        trials = max(self.trials // divisor, at_least)
+        key = (scenario, tuple(statistics), method, trials)
         if key in self._simulations:
             return self._simulations[key]
 
         digest = hashlib.blake2b(repr((self.seed, key)).encode(), digest_size=7).digest()
         seed = int.from_bytes(digest)
         summary = simulate.run(
-            scenario, trials=self.trials, seed=seed, threads=self.threads, statistics=statistics
+            scenario,
+            trials=trials,
+            method=method,
+            seed=seed,
+            threads=self.threads,
+            statistics=statistics,
         )
+        df = REPLICATES - 1 if method == "sobol" else math.inf
         real, validation = {}, {}
         for name in statistics:
             real[name], validation[name] = _correlated_pair(
-                (seed, name), summary.real[name], summary.validation[name], summary.impact[name]
+                (seed, name), summary.real[name], summary.validation[name], summary.impact[name], df
             )
         self._simulations[key] = SimulatedCase(real, validation)
         return self._simulations[key]
@@ -167,7 +195,7 @@ class Lab:
     def run_marking_alone(self, case: Case) -> dict[str, NoisyValue]:
         """Return the statistics of a case's marking error, from draws of their own."""
         assert case.scenario.marking is not None
-        return self.run(Scenario(case.scenario.marking)).real
+        return self.run(Scenario(case.scenario.marking), divisor=2).real
 
     def shifted_scenario(self, real: Distribution, length: float) -> Scenario:
         """Put a real error under a shift, along the user's own shift or else the diagonal."""
@@ -193,7 +221,9 @@ class Lab:
         own = Case("map", Scenario(scenario.real, map=scenario.map, site=scenario.site))
         if own.v > 0:
             if scenario.map and scenario.map.distorts:
-                self.notes.append(f"The map error varies over the site; v is its rms, {own.v:.4g}.")
+                self.notes.append(
+                    f"The map error varies, and counts as a shift of its rms, {own.v:.4g}."
+                )
             return [own]
 
         lengths = [size * self.real_case.sigma for size in _PROBE_SIZES]
@@ -205,7 +235,8 @@ def _built_in_marking_cases() -> list[Case]:
     cases = []
     for sigma, v_over_u in _MARKING_GRID:
         marking = Gaussian(sigma * v_over_u / math.sqrt(1 - v_over_u**2))
-        cases.append(Case(f"marking v/u {v_over_u:g}", Scenario(Gaussian(sigma), marking=marking)))
+        name = f"marking {v_over_u:.0%} of the measured error"
+        cases.append(Case(name, Scenario(Gaussian(sigma), marking=marking)))
     return cases
 
 
@@ -213,12 +244,12 @@ def _built_in_shift_cases() -> list[Case]:
     cases = []
     for sigma, size in _SHIFT_GRID:
         shift = MapError((0.6 * size * sigma, -0.8 * size * sigma))  # (0.6, -0.8) has length 1.
-        cases.append(Case(f"shift v/sigma {size:g}", Scenario(Gaussian(sigma), map=shift)))
+        cases.append(Case(f"shift of {size:g} sigma", Scenario(Gaussian(sigma), map=shift)))
     return cases
 
 
 def _correlated_pair(
-    source: Hashable, real: Estimate, validation: Estimate, impact: Estimate
+    source: Hashable, real: Estimate, validation: Estimate, impact: Estimate, df: float
 ) -> tuple[NoisyValue, NoisyValue]:
     """Return a statistic of the real and of the validation error, with their correlation.
 
@@ -230,14 +261,19 @@ def _correlated_pair(
     validation_value, validation_se = _value_and_se(validation)
     _, impact_se = _value_and_se(impact)
 
-    covariance = (validation_se**2 + real_se**2 - impact_se**2) / 2
-    shared = covariance / real_se if real_se else 0.0
+    # Using the standard errors' gap keeps a small impact's from being lost to cancellation.
+    gap = validation_se - real_se
+    unshared = (impact_se - gap) * (impact_se + gap) / (2 * real_se) if real_se else validation_se
     # The three standard errors are estimates, and may imply a correlation beyond 1.
-    shared = min(max(shared, -validation_se), validation_se)
-    own = math.sqrt(validation_se**2 - shared**2)
+    unshared = min(max(unshared, 0), 2 * validation_se)
+    own = math.sqrt(unshared * (2 * validation_se - unshared))
+    noise: dict[Hashable, float] = {
+        (source, "shared"): validation_se - unshared,
+        (source, "own"): math.hypot(own, _ROUNDING * validation_value),
+    }
     return (
-        NoisyValue(real_value, {(source, "shared"): real_se}),
-        NoisyValue(validation_value, {(source, "shared"): shared, (source, "own"): own}),
+        NoisyValue(real_value, {(source, "shared"): real_se}, df),
+        NoisyValue(validation_value, noise, df),
     )
 
 

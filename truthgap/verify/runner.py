@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 
 from truthgap.model import InputError, Scenario, checks
-from truthgap.simulate.monte_carlo import MAX_TRIALS
+from truthgap.simulate.replicates import MAX_TRIALS, round_up
 from truthgap.verify.catalogue import (
     correction,
     decisions,
     exact_formulas,
     paper_formulas,
+    sampling,
     sensor_metrics,
 )
 from truthgap.verify.evidence import (
@@ -18,20 +19,20 @@ from truthgap.verify.evidence import (
     false_alarm_rate,
     verdict_of,
 )
-from truthgap.verify.lab import Lab
+from truthgap.verify.lab import MIN_TRIALS, Lab
 from truthgap.verify.results import ClaimResult, Verification
 
-# Each module of the catalogue has a line here. Its claims print as one table, under this title.
+# Each module of the catalogue has a line here. Its claims are listed under this title.
 GROUPS: dict[str, tuple[Claim, ...]] = {
     "The paper's claims": paper_formulas.CLAIMS,
+    "The sampler": sampling.CLAIMS,
     "truthgap's own formulas": exact_formulas.CLAIMS,
     "The sensor metrics' corrections": sensor_metrics.CLAIMS,
     "The correction, on whole campaigns": correction.CLAIMS,
     "Decisions": decisions.CLAIMS,
 }
 
-DEFAULT_TRIALS = 2**23  # This is enough to show a fault of 0.2% in one of the paper's formulas.
-MIN_TRIALS = 100_000  # Below this, a tail quantile's error is too far from normal to judge by.
+DEFAULT_TRIALS = 2**21  # On Sobol points, this shows a fault of 0.02% in the paper's formulas.
 
 
 def claims(
@@ -50,8 +51,9 @@ def claims(
     scenario : Scenario, optional
         Your own errors, in place of the paper's assumptions. The verdicts on them are findings,
         and always pass.
-    trials : int, default 2**23
-        The number of trials for each simulated case, at least 100,000.
+    trials : int, default 2**21
+        The number of trials for each simulated case of the paper's claims, at least 100,000. It is
+        rounded up to a power of 2.
     seed : int, default 0
         The seed of the whole run. A claim gets the same evidence alone as in a full run.
     threads : int, optional
@@ -87,7 +89,7 @@ def claims(
     """
     if not isinstance(scenario, Scenario | None):
         raise InputError(f"scenario must be a Scenario or None, not {scenario!r}")
-    trials = checks.integer("trials", trials, MIN_TRIALS, MAX_TRIALS)
+    trials = round_up(checks.integer("trials", trials, MIN_TRIALS, MAX_TRIALS))
     seed, threads = checks.seed(seed), checks.threads(threads)
     chosen = _choose_claims(only)
 
@@ -150,6 +152,8 @@ def _judge_claim(claim: Claim, group: str, lab: Lab) -> ClaimResult:
     # Report the largest miss that decided the verdict, and not a larger, noisier one that did not.
     deciding = [comparison for comparison in comparisons if comparison.verdict == verdict]
     worst = max(deciding, key=lambda comparison: abs(comparison.deviation))
+    if verdict == "inconclusive":
+        worst = max(deciding, key=lambda comparison: comparison.visible / comparison.matters)
     return ClaimResult(
         id=claim.id,
         group=group,
@@ -167,6 +171,8 @@ def _judge_claim(claim: Claim, group: str, lab: Lab) -> ClaimResult:
         comparisons=comparisons,
         figures=pinned,
         notes=notes,
+        source=claim.source,
+        explanation=claim.explanation if as_documented and not is_finding else "",
     )
 
 

@@ -4,35 +4,31 @@ The numbers of campaigns trade run time against the smallest miss that a claim c
 """
 
 import math
+from collections.abc import Iterator
+from itertools import chain, count
 
 import numpy as np
 from scipy.special import hyp2f1, ndtri
 
 from truthgap import evaluate, simulate
-from truthgap.model import Estimate, FloatArray, Gaussian, MapError, Scenario, Statistic
-from truthgap.simulate.repetitions import SamplingDesign, repeat
+from truthgap.evaluate import Errors
+from truthgap.model import Estimate, Gaussian, MapError, Scenario
+from truthgap.verify.catalogue.shares import compare_share
 from truthgap.verify.evidence import Claim, Evidence, NoisyValue, above, below, equal
 from truthgap.verify.lab import Lab
-
-
-def observed_share(outcomes: list[bool], claimed: float) -> NoisyValue:
-    """Return the share of true outcomes, with the binomial standard error of the claimed share.
-
-    The observed share's own standard error would be 0 whenever all the outcomes are alike.
-    """
-    se = math.sqrt(claimed * (1 - claimed) / len(outcomes))
-    return NoisyValue(float(np.mean(outcomes)), {"outcomes": se})
-
 
 # `evaluate.calibrate` -----------------------------------------------------------------------------
 
 _CALIBRATIONS = 60
 _MIN_COVERAGE = 0.92  # what the claim promises of the 95% intervals
 
+# The misses that matter, as shares of a value. One calibration's variance is 20% uncertain itself.
+_VARIANCE_MATTERS, _MAP_MATTERS = 0.3, 0.1
+
 # The truth's error that each calibration must recover.
 _MARK_SIGMA = 0.5  # of each mark
 _MARKER_SIGMA = 0.3  # of the offset that all of one marker's marks share
-_MAP = MapError((0.4, -0.3), scale=(1.05, 0.97), rotation_deg=2.0, origin=(30, 15))
+_MAP = MapError((4, -3), scale=(1.05, 0.97), rotation_deg=10.0, origin=(30, 15))
 
 
 def _calibrate_once(rng: np.random.Generator) -> dict[str, tuple[Estimate, float]]:
@@ -66,16 +62,24 @@ def _calibrate_once(rng: np.random.Generator) -> dict[str, tuple[Estimate, float
 def _check_calibration(lab: Lab) -> Evidence:
     rng = np.random.default_rng(lab.seed)
     runs = [_calibrate_once(rng) for _ in range(_CALIBRATIONS)]
-    covered = []
     for name in runs[0]:
         pairs = [run[name] for run in runs]
         misses = np.array([(estimate.value or 0.0) - true for estimate, true in pairs])
         mean_true = float(np.mean([true for _, true in pairs]))
         se = misses.std(ddof=1) / math.sqrt(len(runs))
-        mean_estimate = NoisyValue(mean_true + misses.mean(), {name: se})
-        yield equal(f"{name}, on average", mean_estimate, mean_true)
-        covered += [estimate.low <= true <= estimate.high for estimate, true in pairs]
-    yield above("intervals that cover", observed_share(covered, _MIN_COVERAGE), _MIN_COVERAGE)
+        mean_estimate = NoisyValue(mean_true + misses.mean(), {name: se}, df=len(runs) - 1)
+        matters = _VARIANCE_MATTERS if name == "marking variance" else _MAP_MATTERS
+        yield equal(f"{name}, on average", mean_estimate, mean_true, matters=matters)
+
+    covered = (
+        estimate.low <= true <= estimate.high
+        for run in chain(runs, (_calibrate_once(rng) for _ in count()))
+        for estimate, true in run.values()
+    )
+    drawn = len(runs) * len(runs[0])
+    yield compare_share(
+        above, "intervals that cover", covered, _MIN_COVERAGE, matters=0.08, at_least=drawn
+    )
 
 
 CALIBRATION = Claim(
@@ -83,7 +87,7 @@ CALIBRATION = Claim(
     statement="`evaluate.calibrate` recovers the marking error and the map's shift, scale and "
     "rotation without bias, and its 95% intervals cover at least 92%.",
     domain="8 control points, and 12 points marked by three markers with offsets of their own",
-    tolerance="Monte Carlo noise",
+    tolerance="Monte Carlo noise; it sees 10% in the map, 30% in the variance, and 84% coverage",
     documented="holds",
     fixed=_check_calibration,
 )
@@ -93,46 +97,44 @@ CALIBRATION = Claim(
 # What the claim promises, where an ideal test at the 5% level has 5% and 80%.
 _MAX_FALSE_CLAIMS = 0.07
 _MIN_POWER = 0.7
+_FALSE_CLAIMS_MATTER = 0.1  # so that 17% of false claims are ruled out
+_POWER_MATTERS = 0.25  # and a power of 45%
 
 # A log's length, and the correlation of its neighbouring errors.
 _LOGS = {"200 independent": (200, 0.0), "2,000 of AR(1) 0.9": (2000, 0.9)}
 
-# The pairs of logs that are compared grow with the run's trials: 167 by default, 2,000 at 1e8.
+# The fewest pairs of logs to compare grow with the run's trials: 41 by default, 2,000 at 1e8.
 _TRIALS_PER_PAIR = 50_000
 _MIN_PAIRS, _MAX_PAIRS = 20, 2000
 
 
 def _check_compare_verdicts(lab: Lab) -> Evidence:
-    count = min(max(lab.trials // _TRIALS_PER_PAIR, _MIN_PAIRS), _MAX_PAIRS)
+    pairs = min(max(lab.trials // _TRIALS_PER_PAIR, _MIN_PAIRS), _MAX_PAIRS)
     for case, (points, rho) in _LOGS.items():
-        batches = repeat(
-            Scenario(Gaussian(1)),
-            [Statistic.parse("mean")],
-            points=points,
-            repetitions=2 * count,
-            design=SamplingDesign(rho),
-            vectors=True,
-            seed=lab.seed,
+        verdicts = _compare_logs(lab, points, rho, 1.0)
+        yield compare_share(
+            below,
+            f"false claims, {case}",
+            (verdict in ("better", "worse") for verdict in verdicts),
+            _MAX_FALSE_CLAIMS,
+            matters=_FALSE_CLAIMS_MATTER,
+            at_least=pairs,
         )
-        logs = np.concatenate([np.asarray(batch.vectors) for batch in batches])
-        first, second = logs[:count], logs[count:]
-
-        told_apart = [verdict in ("better", "worse") for verdict in _compare_logs(first, second)]
-        false_claims = observed_share(told_apart, _MAX_FALSE_CLAIMS)
-        yield below(f"false claims, {case}", false_claims, _MAX_FALSE_CLAIMS)
-
-        larger = _detectable_ratio(points, rho) * second
-        found = [verdict == "better" for verdict in _compare_logs(first, larger)]
-        yield above(f"power, {case}", observed_share(found, _MIN_POWER), _MIN_POWER)
+        verdicts = _compare_logs(lab, points, rho, _detectable_ratio(points, rho))
+        found = (verdict == "better" for verdict in verdicts)
+        yield compare_share(
+            above, f"power, {case}", found, _MIN_POWER, matters=_POWER_MATTERS, at_least=pairs
+        )
 
 
-def _compare_logs(first: FloatArray, second: FloatArray) -> list[str]:
-    """Return the verdict on the mean error of each log of error vectors against its partner."""
-    reference = np.zeros_like(first[0])
-    return [
-        evaluate.compare(reference, a, b, statistics="mean").contrasts[0].verdict
-        for a, b in zip(first, second, strict=True)
-    ]
+def _compare_logs(lab: Lab, points: int, rho: float, ratio: float) -> Iterator[str]:
+    """Yield verdicts on the mean error of a new log, against one that is `ratio` times as large."""
+    rng = np.random.default_rng([lab.seed, points])
+    while True:
+        seed = int(rng.integers(2**63))
+        a, b = simulate.series(Gaussian(1), rows=points, autocorrelation=rho, runs=2, seed=seed)
+        systems = {"A": Errors(a), "B": Errors(ratio * b)}
+        yield evaluate.compare(systems, statistics="mean").contrasts[0].verdict
 
 
 def _detectable_ratio(points: int, rho: float) -> float:
@@ -153,7 +155,7 @@ COMPARE_VERDICTS = Claim(
     statement="`evaluate.compare` tells equal systems apart at most 7% of the time, and finds "
     "at least 70% of the differences where a test that knew their spread would find 80%.",
     domain="the mean of Gaussian errors; " + "; ".join(_LOGS),
-    tolerance="Monte Carlo noise",
+    tolerance="both bounds are met, and 17% of false claims and a power of 45% are ruled out",
     documented="holds",
     fixed=_check_compare_verdicts,
 )
@@ -162,25 +164,21 @@ COMPARE_VERDICTS = Claim(
 
 _SYSTEM = Gaussian((2.0, 1.0))  # Its mean error is 1.93.
 _PLAN_DISTORTION = 0.05  # the default of `plan`
-_MAX_DISTORTION_TRIALS = 500_000
 _PLAN_EFFORT = 0.06  # a small share of the default, to keep the run short
-_CAMPAIGNS = 100
+# With so little effort, a plan for a power of 80% has one of about 85%, give or take 4.
+_MIN_PLANNED_POWER = 0.7
 
 
 def _check_plan_distortion(lab: Lab) -> Evidence:
     # The system cannot meet this requirement, so `plan` spends no time on simulating campaigns.
     plan = evaluate.plan(_SYSTEM, statistics="mean,p95", require="mean<=1")
-    trials = min(lab.trials, _MAX_DISTORTION_TRIALS)
     for name, tolerance in plan.tolerances.items():
         cases = {
             "marking error": Scenario(_SYSTEM, marking=Gaussian(tolerance.marking_sigma)),
             "shift": Scenario(_SYSTEM, map=MapError(tolerance.shift)),
         }
         for cause, scenario in cases.items():
-            estimate = simulate.run(
-                scenario, trials=trials, statistics=name, seed=lab.seed, threads=lab.threads
-            ).validation[name]
-            observed = NoisyValue(estimate.value or 0.0, {"run": estimate.se or 0.0})
+            observed = lab.run(scenario, [name], divisor=16).validation[name]
             predicted = (1 + _PLAN_DISTORTION) * tolerance.expected
             yield equal(f"{name}, largest {cause}", observed, predicted)
 
@@ -203,23 +201,24 @@ def _check_plan_power(lab: Lab) -> Evidence:
     planned_points = plan.needs[0].points or 0
     rng = np.random.default_rng([lab.seed, 7])  # The 7 gives this claim a stream of its own.
 
-    def pass_rate(points: int) -> NoisyValue:
-        reference = np.zeros((points, 2))
-        passed = [
-            evaluate.positions(reference, errors, statistics="mean", require=requirement).passed
-            for errors in rng.normal(0, _SYSTEM.sigma, (_CAMPAIGNS, points, 2))
-        ]
-        return observed_share(passed, plan.power)
+    def passes(points: int) -> Iterator[bool]:
+        while True:
+            errors = Errors(rng.normal(0, _SYSTEM.sigma, (points, 2)))
+            yield evaluate.positions(errors, statistics="mean", require=requirement).passed
 
-    yield above("passes at the planned size", pass_rate(planned_points), plan.power)
-    yield below("passes at half that size", pass_rate(planned_points // 2), plan.power)
+    for compare, size, points, bound in (
+        (above, "the planned size", planned_points, _MIN_PLANNED_POWER),
+        (below, "half that size", planned_points // 2, plan.power),
+    ):
+        yield compare_share(compare, f"passes at {size}", passes(points), bound, matters=0.1)
 
 
 PLAN_POWER = Claim(
     id="plan-power",
-    statement="A campaign of the planned size has its power; one half as large has not.",
-    domain="a system whose error is as expected",
-    tolerance="Monte Carlo noise",
+    statement="A campaign that is planned to pass 80% of the time passes at least 70%, and one "
+    "half as large under 80%.",
+    domain="a system whose error is as expected; a plan of little effort",
+    tolerance="both bounds are met, and a breach of 10 percentage points is ruled out",
     documented="holds",
     fixed=_check_plan_power,
 )

@@ -12,9 +12,10 @@ from truthgap import analytic
 from truthgap.analytic import paper
 from truthgap.model import Empirical, Gaussian, MapError, Mixture, Scenario, Site, StudentT
 from truthgap.verify.evidence import Claim, Evidence, equal, through
-from truthgap.verify.lab import Lab
+from truthgap.verify.lab import Lab, SimulatedCase
 
 _STATISTICS = ("mean", "p10", "median", "p95")
+_MIN_TRIALS = 2**20  # These show a miss of 0.01% in a mean, and of 0.5% in any quantile.
 
 _WIFI = Gaussian((3.89, 1.53), bias=(0.80, 0.39))  # the paper's own fitted real error
 _MULTIPATH = Mixture([Gaussian(1), Gaussian((6, 3), bias=(4, 0))], (0.85, 0.15))
@@ -22,12 +23,17 @@ _MARKING = Gaussian(1.0)
 _SHIFT = MapError((2, 1))
 _DISTORTED_MAP = MapError((-1, 0.5), scale=(1.1, 0.95), rotation_deg=4, origin=(5, 5))
 
+
+def _simulate(lab: Lab, scenario: Scenario) -> SimulatedCase:
+    return lab.run(scenario, _STATISTICS, divisor=2, at_least=_MIN_TRIALS)
+
+
 # `analytic.predict` -------------------------------------------------------------------------------
 
 
 def _check_predictions(cases: Mapping[str, Scenario], lab: Lab) -> Evidence:
     for case, scenario in cases.items():
-        simulated = lab.run(scenario, _STATISTICS)
+        simulated = _simulate(lab, scenario)
         predicted = analytic.predict(scenario, statistics=_STATISTICS)
         for name in _STATISTICS:
             real, validation = predicted.real[name], predicted.validation[name]
@@ -113,12 +119,13 @@ def _check_gaussian_site(lab: Lab) -> Evidence:
     }
     for case, map_error in cases.items():
         scenario = Scenario(Gaussian(2), map=map_error, site=Site.gaussian(site_sigma))
-        simulated = lab.run(scenario, _STATISTICS)
+        simulated = _simulate(lab, scenario)
         map_sigma = site_sigma * math.hypot(*map_error.matrix[0])
         for name in _STATISTICS:
             remove_map = partial(paper.algorithm_1, v=map_sigma * paper.gamma(name))
             corrected = through(remove_map, simulated.validation[name])
-            yield equal(f"{name}, {case}", simulated.real[name], corrected)
+            # The map error is the larger one, so the subtraction magnifies the noise.
+            yield equal(f"{name}, {case}", simulated.real[name], corrected, matters=0.02)
 
 
 GAUSSIAN_SITE = Claim(
@@ -156,7 +163,7 @@ def _check_corrections(lab: Lab) -> Evidence:
         "correlated": replace(ellipse, marking_correlation=-0.3),
     }
     for case, scenario in cases.items():
-        simulated = lab.run(scenario, _STATISTICS)
+        simulated = _simulate(lab, scenario)
         for name in ("mean", "median", "p95"):
             correct = partial(_correct_statistic, scenario, name)
             corrected = through(correct, simulated.validation[name])

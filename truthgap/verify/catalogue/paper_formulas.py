@@ -10,6 +10,7 @@ to half of its last digit.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import SupportsFloat
 
@@ -20,7 +21,7 @@ from scipy.optimize import brentq
 from truthgap.analytic import paper, rice
 from truthgap.model import FloatArray, Gaussian, InputError, MapError, Scenario, Statistic
 from truthgap.verify.evidence import (
-    CRITICAL_VALUE,
+    MAX_APPROXIMATE_MISS,
     Claim,
     Evidence,
     NoisyValue,
@@ -35,22 +36,29 @@ from truthgap.verify.lab import STATISTICS, Lab
 _PAPER_STATISTICS = ("mean", "median", "p95")
 
 # The paper's formulas need u > v, and are steep near u = v. A standard error that is carried
-# through them means little unless u - v is well resolved, so it must be this many standard errors.
-_MIN_GAP_IN_SE = 3 * CRITICAL_VALUE
+# through them means little unless u - v is well resolved, so it must be this many margins of noise.
+_MIN_GAP_IN_MARGINS = 3
+# The algorithms magnify noise, so the miss that they must show is the accuracy claimed for them.
+_ALGORITHM_MATTERS = MAX_APPROXIMATE_MISS
 
 
 def _is_clearly_above(u: NoisyValue, v: NoisyValue) -> bool:
     """Return whether u is far enough above v for the paper's formulas to be applied."""
     gap = u - v
-    return gap.value > _MIN_GAP_IN_SE * gap.se
+    return gap.value > _MIN_GAP_IN_MARGINS * gap.margin
 
 
 def _check_u_above_v(name: str, u: NoisyValue, v: NoisyValue) -> Evidence:
-    """Check only a formula's precondition, in a case where the formula cannot be applied."""
-    precondition = above(f"{name}, needs u > v", u, v)
-    yield precondition
-    if precondition.verdict == "holds":
-        yield "Where u is within noise of v, only u > v was checked; more trials would tell more."
+    """Check a formula's precondition, in a case where the formula cannot be applied.
+
+    If that is not broken, the case is inconclusive: the formula itself was never tried.
+    """
+    precondition = above(f"{name}, measured error against the truth's", u, v)
+    if precondition.verdict == "fails":
+        yield replace(precondition, name=f"{name}, needs u > v")
+        yield "The formula needs the measured error (u) to exceed the ground truth's (v)."
+    else:
+        yield replace(precondition, verdict="inconclusive")
 
 
 def _find_root(function: Callable[[float], SupportsFloat], low: float, high: float) -> float:
@@ -89,9 +97,7 @@ def _simulate_rayleigh_rice(lab: Lab) -> Evidence:
         simulated = lab.run(case.scenario, names)
         shares = np.asarray(rice.cdf(radii, case.v, case.sigma))
         for name, level, share in zip(names, _CDF_LEVELS, shares, strict=True):
-            # This is the binomial error under the claim. One from a small count is too small.
-            se = math.sqrt(level * (1 - level) / lab.trials)
-            observed = NoisyValue(simulated.validation[name].value, {name: se})
+            observed = simulated.validation[name]
             yield equal(f"CDF at {level:.3g}, {case.name}", observed, share, scale=1.0)
 
 
@@ -110,7 +116,9 @@ def _check_rice_identities(lab: Lab) -> Evidence:
 
 RAYLEIGH_RICE = Claim(
     id="rayleigh-rice",
-    statement="The error norm is Rayleigh, and Rice under a map shift.",
+    source="sections III-A and III-B",
+    statement="The measured error has a Rayleigh distribution, and under a map shift a Rice "
+    "distribution.",
     domain="marking v/u 0.1 to 0.9, shifts up to 7 sigma, sigma 1e-3 to 1e3; the CDF at 21 levels",
     tolerance="Monte Carlo noise; a miss of the CDF is in percentage points",
     documented="holds",
@@ -128,7 +136,8 @@ def _simulate_algorithm_1(lab: Lab) -> Evidence:
             name = f"{statistic}, {case.name}"
             u, v = simulated.validation[statistic], marking[statistic]
             if _is_clearly_above(u, v):
-                yield equal(name, simulated.real[statistic], through(paper.algorithm_1, u, v))
+                corrected = through(paper.algorithm_1, u, v)
+                yield equal(name, simulated.real[statistic], corrected, matters=_ALGORITHM_MATTERS)
             else:
                 yield from _check_u_above_v(name, u, v)
 
@@ -142,7 +151,9 @@ def _check_algorithm_1_exactly(lab: Lab) -> Evidence:
 
 ALGORITHM_1 = Claim(
     id="algorithm-1",
-    statement="Under marking, the real error is sqrt(u^2 - v^2), for the mean or any quantile.",
+    source="section III-A, Algorithm 1",
+    statement="A marking error comes off in squares: real^2 = measured^2 - marking^2, for the"
+    " mean or any percentile.",
     domain="isotropic, centred Gaussians; v/u 0.1 to 0.9; the mean and quantiles from p10 to p99",
     tolerance="Monte Carlo noise",
     documented="holds",
@@ -181,7 +192,9 @@ def _check_theorem_1_exactly(lab: Lab) -> Evidence:
 
 THEOREM_1 = Claim(
     id="theorem-1",
-    statement="The impact of marking lies strictly between v^2 / 2u and v^2 / (2u - v).",
+    source="section III-A, Theorem 1",
+    statement="A marking error adds more than marking^2 / (2 measured) to the error, and less"
+    " than marking^2 / (2 measured - marking).",
     domain="as algorithm-1, and exactly for v/u 0.001 to 0.999999",
     tolerance="Monte Carlo noise; none on the exact values",
     documented="holds",
@@ -191,7 +204,7 @@ THEOREM_1 = Claim(
 
 # Theorem 2: the tail against the median and the mean ----------------------------------------------
 
-_GROWING_SHIFTS = (10, 100, 10_000)  # in sigmas of the real error
+_GROWING_SHIFTS = (10, 100, 1_000_000)  # in sigmas of the real error
 
 
 def _tail_ratios(lab: Lab, statistic: str) -> Iterator[tuple[str, NoisyValue]]:
@@ -223,7 +236,10 @@ def _pin_theorem_2(lab: Lab) -> Evidence:
 
 THEOREM_2 = Claim(
     id="theorem-2",
-    statement="p95/median is 2.07 and p95/mean is 1.95, with or without a marking error.",
+    source="section III-A, Theorem 2",
+    statement="p95 is 2.07 times the median and 1.95 times the mean, with or without a "
+    "marking error.",
+    explanation="The first is 2.0789, which the paper cuts short.",
     domain="isotropic, centred Gaussians; marking v/u 0 to 0.9",
     tolerance="Monte Carlo noise around 2.0789 and 1.9530, which the paper cuts to two decimals",
     documented="holds",
@@ -236,16 +252,16 @@ def _tail_ratio_under_shift(lab: Lab, v_over_sigma: float) -> NoisyValue:
     """Return the validation error's simulated p95 over its median."""
     case = lab.real_case
     scenario = lab.shifted_scenario(case.scenario.real, v_over_sigma * case.sigma)
-    validation = lab.run(scenario, _PAPER_STATISTICS).validation
+    validation = lab.run(scenario, _PAPER_STATISTICS, divisor=2).validation
     return validation["p95"] / validation["median"]
 
 
 def _simulate_theorem_2_under_shift(lab: Lab) -> Evidence:
     ratios = [_tail_ratio_under_shift(lab, v) for v in _GROWING_SHIFTS]
     for i in range(1, len(ratios)):
-        yield below(f"falling at v/sigma {_GROWING_SHIFTS[i]:g}", ratios[i], ratios[i - 1])
-    # No finite shift reaches the limit: at the largest, the exact ratio is still 1.00016.
-    yield equal(f"limit, at v/sigma {_GROWING_SHIFTS[-1]:g}", ratios[-1], 1, allowance=1e-3)
+        yield below(f"falling at {_GROWING_SHIFTS[i]:,} sigma", ratios[i], ratios[i - 1])
+    # No finite shift reaches the limit: at the largest, the exact ratio is still 1.0000016.
+    yield equal(f"limit, at {_GROWING_SHIFTS[-1]:,} sigma", ratios[-1], 1, allowance=1e-5)
 
 
 def _pin_tail_ratios_to_rice(lab: Lab) -> Evidence:
@@ -256,9 +272,11 @@ def _pin_tail_ratios_to_rice(lab: Lab) -> Evidence:
 
 THEOREM_2_UNDER_SHIFT = Claim(
     id="theorem-2-under-shift",
-    statement="As a shift grows, the validation error's p95/median tends to 1.",
-    domain="v/sigma 10, 100 and 10,000",
-    tolerance="falls at each step, and ends within 0.1% of 1",
+    source="section III-B2",
+    statement="As a map shift grows, the measured p95 and median draw together: their ratio "
+    "tends to 1.",
+    domain="v/sigma 10, 100 and 1,000,000",
+    tolerance="falls at each step, and ends within 0.001% of 1",
     documented="holds",
     in_scenario=_simulate_theorem_2_under_shift,
     fixed=_pin_tail_ratios_to_rice,
@@ -282,7 +300,9 @@ def _check_tail_twice_mean_exactly(lab: Lab) -> Evidence:
 
 TAIL_TWICE_MEAN = Claim(
     id="tail-twice-mean",
-    statement="p95 is at least twice the median and the mean (the paper's introduction).",
+    source="section I",
+    statement="p95 is at least twice the median and the mean.",
+    explanation="It is 1.953 times the mean, as the paper's own Theorem 2 says.",
     domain="as theorem-2",
     tolerance="Monte Carlo noise; none on the exact value",
     documented="fails",
@@ -314,7 +334,9 @@ def _check_table_1(lab: Lab) -> Evidence:
 
 TABLE_1 = Claim(
     id="table-1",
-    statement="Table I's alpha and beta are the least-squares fit of delta to a shift's impact.",
+    source="section III-B1, Table I",
+    statement="The printed constants give the best fit of the paper's curve to the error that"
+    " a map shift adds.",
     domain="v/sigma 0 to 8 in steps of 0.01",
     tolerance="1.3e-4 on alpha and beta, the printed digits on the RMSE",
     documented="holds",
@@ -332,7 +354,9 @@ def _check_table_2(lab: Lab) -> Evidence:
 
 TABLE_2 = Claim(
     id="table-2",
-    statement="The mean, median and p95 of Rayleigh(1) are 1.2533, 1.1774 and 2.4477.",
+    source="section III-B1, Table II",
+    statement="With a sigma of 1, the mean, median and p95 of the error are 1.2533, 1.1774 "
+    "and 2.4477.",
     domain="an isotropic, centred Gaussian with sigma 1",
     tolerance="the printed digits, plus Monte Carlo noise",
     documented="holds",
@@ -355,7 +379,7 @@ def _simulate_algorithm_2(lab: Lab, statistics: Sequence[str] = _PAPER_STATISTIC
             u, v = simulated.validation[statistic], NoisyValue(case.v)
             if _is_clearly_above(u, v):
                 corrected = through(partial(paper.algorithm_2, statistic=statistic), u, v)
-                yield equal(name, simulated.real[statistic], corrected)
+                yield equal(name, simulated.real[statistic], corrected, matters=_ALGORITHM_MATTERS)
             else:
                 yield from _check_u_above_v(name, u, v)
 
@@ -387,7 +411,10 @@ def _check_algorithm_2_exactly(lab: Lab) -> Evidence:
 
 ALGORITHM_2 = Claim(
     id="algorithm-2",
-    statement="Algorithm 2 recovers the real mean, median and p95 under a map shift.",
+    source="section III-B2, Algorithm 2",
+    statement="Algorithm 2 takes a map shift out of the measured mean, median and p95.",
+    explanation="It is up to 1.9% off while the shift is at most 99% of the measured error, and"
+    " up to 37% off at 99.9%.",
     domain="isotropic, centred Gaussians; v/u up to 0.99",
     tolerance="Monte Carlo noise to hold, 4% to be approximate",
     documented="approximate",
@@ -400,7 +427,7 @@ def _simulate_other_quantiles(lab: Lab) -> Evidence:
     """Check that Algorithm 2 has a bracket for each quantile, and run it where it has."""
     for statistic in ("p10", "p25", "p75", "p99"):
         alpha, _, gamma = paper.constants(statistic)
-        yield above(f"{statistic}, needs gamma > alpha", gamma, alpha)
+        yield above(f"{statistic}, the constant that bounds the search", gamma, alpha)
         if gamma > alpha:
             yield from _simulate_algorithm_2(lab, [statistic])
 
@@ -431,7 +458,10 @@ def _pin_low_quantile_failures(lab: Lab) -> Evidence:
 
 ALGORITHM_2_ANY_QUANTILE = Claim(
     id="algorithm-2-any-quantile",
-    statement="Algorithm 2 extends to any quantile.",
+    source="section III-B2",
+    statement="Algorithm 2 works for any percentile.",
+    explanation="Below about the 49th it has no range to search, and one measured value can "
+    "come from two real errors.",
     domain="p10, p25, p75 and p99, with alpha and beta fitted as for Table I",
     tolerance="as algorithm-2, and its bracket must exist",
     documented="fails",
@@ -463,7 +493,7 @@ def _check_example(lab: Lab) -> Evidence:
             marking=Gaussian.from_statistic("mean", marking),
             map=MapError((shift, 0)),
         )
-        return lab.run(scenario, ["mean"]).validation["mean"]
+        return lab.run(scenario, ["mean"], divisor=8).validation["mean"]
 
     yield equal("u, simulated from the answer", simulate_u(float(real)), u)
     yield pin("u, simulated from the exact answer", simulate_u(exact_real), u)
@@ -471,7 +501,10 @@ def _check_example(lab: Lab) -> Evidence:
 
 EXAMPLE = Claim(
     id="example",
-    statement="A mean of 6 m is 5.79 m less a 2 m shift, and 4.95 m less a 3 m marking error too.",
+    source="section II-C",
+    statement="A measured mean of 6 m is 5.79 m without a 2 m map shift, and 4.95 m without a"
+    " 3 m marking error too.",
+    explanation="The exact values are 5.73 m and 4.88 m, so it is up to 1.4% off.",
     domain="the example of section II-C; the map error comes off first",
     tolerance="Monte Carlo noise to hold, 4% to be approximate",
     documented="approximate",
@@ -512,7 +545,8 @@ def _simulate_theorem_3(lab: Lab) -> Evidence:
         marked, marking = lab.run(case.scenario), lab.run_marking_alone(case)
         for statistic, compare in _MARKING_AGAINST_SHIFT.items():
             v = marking[statistic].value
-            shifted = lab.run(lab.shifted_scenario(case.scenario.real, v), [statistic])
+            scenario = lab.shifted_scenario(case.scenario.real, v)
+            shifted = lab.run(scenario, [statistic], divisor=4)
             name = f"{statistic}, {case.name}"
             yield compare(name, marked.impact(statistic), shifted.impact(statistic))
 
@@ -528,7 +562,9 @@ def _check_theorem_3_exactly(lab: Lab) -> Evidence:
 
 THEOREM_3 = Claim(
     id="theorem-3",
-    statement="Marking hurts the mean and median more than a shift of its size, and p95 less.",
+    source="section III-C, Theorem 3",
+    statement="A marking error inflates the mean and median more than a map shift of the same"
+    " size does, and p95 less.",
     domain="isotropic, centred Gaussians; v/u 0.1 to 0.9, and exactly for v/sigma 0.01 to 7",
     tolerance="Monte Carlo noise; none on the exact values",
     documented="holds",
@@ -571,7 +607,11 @@ def _check_theorem_3_thresholds(lab: Lab) -> Evidence:
 
 THEOREM_3_THRESHOLDS = Claim(
     id="theorem-3-thresholds",
-    statement="Theorem 3's order reverses above v/u 0.9995 (mean) and 0.9970 (median).",
+    source="section III-C, Theorem 3",
+    statement="Marking outweighs a shift only until the truth's error is 99.95% of the measured "
+    "mean, or 99.70% of the measured median.",
+    explanation="It does beyond both: the limits come from the paper's fitted curve, and exact"
+    " maths shows no reversal.",
     domain="exact Rice for v/sigma 0.01 to 10,000",
     tolerance="rounding to hold, 4% of v/u to be approximate",
     documented="approximate",

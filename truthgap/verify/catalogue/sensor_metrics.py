@@ -1,7 +1,8 @@
 """The claims on the corrections in `metrics`, tried on synthetic logs whose truth is known.
 
-The logs' lengths trade run time against the smallest miss that a claim can show. Where a generator
-is seeded with a pair, the second number gives that claim a random stream of its own.
+The logs' lengths trade run time against the smallest miss that a claim can show, which each
+comparison states as `matters`. Where a generator is seeded with a pair, the second number gives
+that claim a random stream of its own.
 """
 
 import math
@@ -14,11 +15,8 @@ from truthgap.model import Estimate, FloatArray
 from truthgap.verify.evidence import Claim, Evidence, NoisyValue, equal
 from truthgap.verify.lab import Lab
 
-# A log has a row for each of the run's trials, within these limits.
-_MAX_ROWS = 400_000
-_MAX_DELAY_ROWS = 30_000
-_MIN_ROC_ROWS = 20_000
-
+_ROWS = 400_000
+_DELAY_ROWS = 30_000
 _EVENT_COUNT = 20_000
 
 
@@ -38,7 +36,7 @@ def _smooth_signal(time: FloatArray) -> FloatArray:
 
 def _check_values_noise(lab: Lab) -> Evidence:
     rng = np.random.default_rng([lab.seed, 1])
-    rows = min(lab.trials, _MAX_ROWS)
+    rows = _ROWS
     bias, sigma = 0.3, 0.4
     true_rmse = math.hypot(bias, sigma)
     truth = _smooth_signal(np.arange(rows, dtype=np.float64))
@@ -50,8 +48,8 @@ def _check_values_noise(lab: Lab) -> Evidence:
     }
     for case, (reference_sigma, noise) in cases.items():
         result = metrics.values(truth + noise, estimate, reference_sigma=reference_sigma)
-        yield equal(f"MSE, {case}", _noisy_value(result.corrected_mse), true_rmse**2)
-        yield equal(f"RMSE, {case}", _noisy_value(result.corrected_rmse), true_rmse)
+        yield equal(f"MSE, {case}", _noisy_value(result.corrected_mse), true_rmse**2, matters=0.04)
+        yield equal(f"RMSE, {case}", _noisy_value(result.corrected_rmse), true_rmse, matters=0.02)
 
 
 VALUES_NOISE = Claim(
@@ -66,7 +64,7 @@ VALUES_NOISE = Claim(
 
 def _check_values_delay(lab: Lab) -> Evidence:
     rng = np.random.default_rng([lab.seed, 2])
-    time = np.arange(min(lab.trials, _MAX_DELAY_ROWS), dtype=np.float64)
+    time = np.arange(_DELAY_ROWS, dtype=np.float64)
     sigma = 0.5  # of the noise on each side
     for delay in (3.25, -1.5):
         reference = rng.normal(_smooth_signal(time), sigma)
@@ -75,8 +73,8 @@ def _check_values_delay(lab: Lab) -> Evidence:
             reference, estimate, delay="auto", max_delay=9, reference_sigma=sigma
         )
         mse = _noisy_value(result.corrected_mse)
-        yield equal(f"delay of {delay}", _noisy_value(result.delay), delay)
-        yield equal(f"corrected MSE, delay of {delay}", mse, sigma**2)
+        yield equal(f"delay of {delay}", _noisy_value(result.delay), delay, matters=0.02)
+        yield equal(f"corrected MSE, delay of {delay}", mse, sigma**2, matters=0.12)
 
 
 VALUES_DELAY = Claim(
@@ -109,7 +107,9 @@ def _check_event_jitter(lab: Lab) -> Evidence:
         marked = rng.normal(times, jitter)
         detected = rng.normal(times + mean_latency, true_spread)
         result = metrics.events(marked, detected, tolerance=tolerance, jitter_sigma=jitter)
-        yield equal(f"spread, {case}", _noisy_value(result.real_latency_spread), true_spread)
+        yield equal(
+            f"spread, {case}", _noisy_value(result.real_latency_spread), true_spread, matters=0.15
+        )
 
 
 EVENT_JITTER = Claim(
@@ -170,7 +170,9 @@ def _check_event_base_rate(lab: Lab) -> Evidence:
     assert forecast is not None
     forecast_se = (forecast.high - forecast.low) / (2 * 1.96)  # from its 95% interval
     predicted = NoisyValue(_noisy_value(forecast).value, {"test": forecast_se})
-    yield equal(f"precision at {rate_in_use:.0%}", _noisy_value(observed, "use"), predicted)
+    yield equal(
+        f"precision at {rate_in_use:.0%}", _noisy_value(observed, "use"), predicted, matters=0.08
+    )
 
 
 EVENT_BASE_RATE = Claim(
@@ -187,7 +189,7 @@ EVENT_BASE_RATE = Claim(
 
 def _check_label_noise(lab: Lab) -> Evidence:
     rng = np.random.default_rng(lab.seed)
-    rows = max(min(lab.trials, _MAX_ROWS), _MIN_ROC_ROWS)
+    rows = _ROWS
     # The two classes' scores are unit normals this far apart, so the true statistics are known.
     separation, threshold = 1.2, 0.7
     # The share of labels that are positive, and the shares of wrong positives and wrong negatives.
@@ -214,7 +216,7 @@ def _check_label_noise(lab: Lab) -> Evidence:
             ("sensitivity", corrected.sensitivity, ndtr(separation - threshold)),
             ("specificity", corrected.specificity, ndtr(threshold)),
         ):
-            yield equal(f"{name}, {case}", _noisy_value(estimate), true)
+            yield equal(f"{name}, {case}", _noisy_value(estimate), true, matters=0.03)
 
 
 LABEL_NOISE = Claim(
