@@ -255,3 +255,20 @@ def test_a_study_sweeps_a_functions_parameters(tmp_path):
     (tmp_path / "mine.py").write_text(source + "# changed\n")
     changed = verify.read_study(tmp_path / "study.toml")
     assert changed.cells[0][1].checkpoint_key() != plan.cells[0][1].checkpoint_key()
+
+
+def test_verify_judges_a_users_own_errors():
+    def verdict(scenario):
+        return verify.claims(scenario, only="rayleigh-rice", trials=10**6)["rayleigh-rice"].verdict
+
+    def shift(rng, positions):
+        return np.full(positions.shape, 0.7)
+
+    assert verdict(Scenario(Custom(normal), map=Custom(shift))) != "fails"
+    assert verdict(Scenario(Custom(stretch), marking=Uniform(0.1), site=HALL)) == "fails"
+
+
+def test_a_long_study_samples_a_map_of_ones_own_plainly():
+    scenario = Scenario(Gaussian(1), map=Custom(stretch), site=HALL)
+    ((_, cell),) = verify.Study(scenario, trials=10**7).cells
+    assert cell.sampling[0] == "random"

@@ -4,13 +4,24 @@ import hashlib
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from truthgap import simulate
-from truthgap.model import Distribution, Estimate, Gaussian, InputError, MapError, Part, Scenario
+from truthgap.model import (
+    Distribution,
+    Estimate,
+    Gaussian,
+    InputError,
+    MapError,
+    Part,
+    Scenario,
+    Site,
+)
+from truthgap.model.user_models import draw_positions, user_models_in
 from truthgap.simulate.replicates import REPLICATES
-from truthgap.verify.evidence import NoisyValue
+from truthgap.verify.evidence import NoisyValue, through
 
 MIN_TRIALS = 100_000  # Below this, a tail quantile's error is too far from normal to judge by.
 
@@ -30,6 +41,9 @@ _ROUNDING = 1e-15
 # If a user's scenario lacks a marking error or a shift, these sizes are tried, in real sigmas.
 _PROBE_SIZES = (0.25, 1.0, 2.0)
 
+# The calls that give the mean square of a user's own model: a Gaussian's sigma to 0.02%.
+_MEAN_SQUARE_CALLS = 512
+
 
 @dataclass(frozen=True)
 class Case:
@@ -41,15 +55,27 @@ class Case:
     @property
     def sigma(self) -> float:
         """The sigma of the isotropic 2D Gaussian with the mean square of real and marking error."""
-        mean_square = _mean_square(self.scenario.real)
-        if self.scenario.marking is not None:
-            mean_square += _mean_square(self.scenario.marking)
-        return math.sqrt(mean_square / 2)
+        return self.noisy_sigma.value
 
     @property
     def v(self) -> float:
         """The length of the map error, or its root mean square if it varies over the site."""
-        return math.sqrt(sum(_weighted_mean_square(part) for part in self.scenario.map_parts()))
+        return self.noisy_v.value
+
+    @property
+    def noisy_sigma(self) -> NoisyValue:
+        """`sigma`, with the noise that it has if it comes from the draws of a user's own model."""
+        scenario = self.scenario
+        squares = (_mean_square(each, scenario.site) for each in (scenario.real, scenario.marking))
+        return through(lambda real, marking: math.sqrt((real + marking) / 2), *squares)
+
+    @property
+    def noisy_v(self) -> NoisyValue:
+        """`v`, likewise."""
+        scenario = self.scenario
+        if scenario.map_model:
+            return through(math.sqrt, _mean_square(scenario.map_model, scenario.site))
+        return NoisyValue(math.sqrt(sum(map(_weighted_mean_square, scenario.map_parts()))))
 
 
 @dataclass(frozen=True)
@@ -102,6 +128,8 @@ class Lab:
         self.seed = seed
         self.threads = threads
         self.notes: list[str] = []
+        # A user's own model may depend on the position, so every case keeps the site.
+        self._site = scenario.site if scenario and scenario.user_models() else None
         self._simulations: dict[Hashable, SimulatedCase] = {}
 
         if scenario is None:
@@ -116,7 +144,7 @@ class Lab:
                 f"{reason}, so no Gaussian of the paper's can be matched to it; "
                 "`truthgap simulate` still gives its quantiles"
             )
-        self.real_case = Case("real", Scenario(scenario.real))
+        self.real_case = Case("real", Scenario(scenario.real, site=self._site))
         if self.real_case.sigma == 0:
             raise InputError("the scenario's real error is zero, so there is nothing to check")
         if scenario.walk:
@@ -150,7 +178,7 @@ class Lab:
         statistics : sequence of str, optional
             The statistics' names. By default, the mean and six quantiles from p10 to p99.
         method : {"sobol", "random"}, default "sobol"
-            Scrambled Sobol points, or plain sampling.
+            Scrambled Sobol points, or plain sampling, which a user's own model always takes.
         divisor : int, default 1
             Use this many times fewer trials than the run's.
         at_least : int, default 100,000
@@ -169,6 +197,7 @@ class Lab:
         7
         """
         trials = max(self.trials // divisor, at_least)
+        method = "random" if scenario.user_models() else method
         key = (scenario, tuple(statistics), method, trials)
         if key in self._simulations:
             return self._simulations[key]
@@ -195,18 +224,19 @@ class Lab:
     def run_marking_alone(self, case: Case) -> dict[str, NoisyValue]:
         """Return the statistics of a case's marking error, from draws of their own."""
         assert case.scenario.marking is not None
-        return self.run(Scenario(case.scenario.marking), divisor=2).real
+        return self.run(Scenario(case.scenario.marking, site=self._site), divisor=2).real
 
     def shifted_scenario(self, real: Distribution, length: float) -> Scenario:
         """Put a real error under a shift, along the user's own shift or else the diagonal."""
         direction = np.ones(real.dim)
         if self.scenario and self.scenario.map and any(self.scenario.map.shift):
             direction = np.array(self.scenario.map.shift)
-        return Scenario(real, map=MapError(length * direction / np.linalg.norm(direction)))
+        shift = MapError(length * direction / np.linalg.norm(direction))
+        return Scenario(real, map=shift, site=self._site)
 
     def _marking_cases_of(self, scenario: Scenario) -> list[Case]:
-        if scenario.marking is not None and _mean_square(scenario.marking) > 0:
-            return [Case("marking", replace(scenario, map=None, site=None, walk=None))]
+        if _mean_square(scenario.marking, self._site).value > 0:
+            return [Case("marking", replace(scenario, map=None, site=self._site, walk=None))]
 
         sigmas = [size * self.real_case.sigma for size in _PROBE_SIZES]
         self.notes.append(f"The scenario has no marking error; probed sigma {_join(sigmas)}.")
@@ -214,7 +244,7 @@ class Lab:
         for sigma in sigmas:
             marking = Gaussian(sigma, dim=scenario.dim)
             name = f"marking sigma {sigma:.3g}"
-            cases.append(Case(name, Scenario(scenario.real, marking=marking)))
+            cases.append(Case(name, Scenario(scenario.real, marking=marking, site=self._site)))
         return cases
 
     def _shift_cases_of(self, scenario: Scenario) -> list[Case]:
@@ -283,12 +313,29 @@ def _value_and_se(estimate: Estimate) -> tuple[float, float]:
     return estimate.value, estimate.se
 
 
-def _mean_square(model: Distribution) -> float:
+def _mean_square(model: Distribution | None, site: Site | None) -> NoisyValue:
     """Return the mean squared length of an error."""
+    if model is None:
+        return NoisyValue(0.0)
     if isinstance(model, Gaussian):
         # The sampler reads the parts. Reading the parameters here lets a fault in the parts show.
-        return float(np.trace(model.covariance) + np.sum(np.square(model.bias)))
-    return sum(_weighted_mean_square(part) for part in model.parts())
+        return NoisyValue(float(np.trace(model.covariance) + np.sum(np.square(model.bias))))
+    if user_models_in(model):
+        return _drawn_mean_square(model, site)
+    return NoisyValue(sum(_weighted_mean_square(part) for part in model.parts()))
+
+
+@lru_cache(8)
+def _drawn_mean_square(model: Distribution, site: Site | None) -> NoisyValue:
+    for own in user_models_in(model):
+        own.check_on(site)
+    rng = np.random.default_rng(0)
+    draws = (
+        model.sample(rng, draw_positions(site, model.dim, rng)) for _ in range(_MEAN_SQUARE_CALLS)
+    )
+    means = np.array([np.square(each).sum() / len(each) for each in draws])
+    se = float(means.std(ddof=1)) / math.sqrt(len(means))
+    return NoisyValue(float(means.mean()), {(model, site): se} if se else {})
 
 
 def _weighted_mean_square(part: Part) -> float:

@@ -87,7 +87,7 @@ def _simulate_rayleigh_rice(lab: Lab) -> Evidence:
     for case in (lab.real_case, *lab.marking_cases, *lab.shift_cases):
         simulated = lab.run(case.scenario)
         for statistic in STATISTICS:
-            predicted = rice.statistic(statistic, case.v, case.sigma)
+            predicted = through(partial(rice.statistic, statistic), case.noisy_v, case.noisy_sigma)
             yield equal(f"{statistic}, {case.name}", simulated.validation[statistic], predicted)
 
     middle_shift = lab.shift_cases[len(lab.shift_cases) // 2]
@@ -95,8 +95,8 @@ def _simulate_rayleigh_rice(lab: Lab) -> Evidence:
         radii = np.asarray(rice.quantile(_CDF_LEVELS, case.v, case.sigma))
         names = [Statistic.parse(f"within:{radius}").name for radius in radii]
         simulated = lab.run(case.scenario, names)
-        shares = np.asarray(rice.cdf(radii, case.v, case.sigma))
-        for name, level, share in zip(names, _CDF_LEVELS, shares, strict=True):
+        for name, level, radius in zip(names, _CDF_LEVELS, radii, strict=True):
+            share = through(partial(rice.cdf, radius), case.noisy_v, case.noisy_sigma)
             observed = simulated.validation[name]
             yield equal(f"CDF at {level:.3g}, {case.name}", observed, share, scale=1.0)
 
@@ -376,7 +376,7 @@ def _simulate_algorithm_2(lab: Lab, statistics: Sequence[str] = _PAPER_STATISTIC
         simulated = lab.run(case.scenario)
         for statistic in statistics:
             name = f"{statistic}, {case.name}"
-            u, v = simulated.validation[statistic], NoisyValue(case.v)
+            u, v = simulated.validation[statistic], case.noisy_v
             if _is_clearly_above(u, v):
                 corrected = through(partial(paper.algorithm_2, statistic=statistic), u, v)
                 yield equal(name, simulated.real[statistic], corrected, matters=_ALGORITHM_MATTERS)

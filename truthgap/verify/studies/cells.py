@@ -148,7 +148,7 @@ class StudyCell:
             _MIN_TRIALS_FOR_SOBOL <= self.trials <= replicates.MAX_TRIALS
             and isinstance(scenario.real, Gaussian)
             and isinstance(scenario.marking, Gaussian | None)
-            and isinstance(scenario.map, MapError | None)
+            and not scenario.map_model
             and all(
                 each.kind in ("mean", "rms")
                 or (each.kind == "quantile" and lowest <= each.level <= highest)
