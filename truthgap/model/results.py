@@ -178,7 +178,7 @@ def _number_format(value: float, margin: float) -> str:
     if not 0 < margin < math.inf:
         return ".5g"
     decimals = 1 - math.floor(math.log10(margin))
-    if 0 <= 1 - value < _NEARLY_ONE:
+    if 0 <= 1 - abs(value) < _NEARLY_ONE:
         return f".{min(max(decimals, 0), 16)}f"
     if -5 <= decimals <= 8:  # Beyond these, an exponent is easier to read than a run of zeros.
         return f"z.{max(decimals, 0)}f"

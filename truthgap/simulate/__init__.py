@@ -10,6 +10,8 @@
 With Sobol points, `sobol` takes the place of the random bits, and `replicates` goes that path once
 for each scrambling. `precision` says how many trials to try next.
 
+`rare_events` takes over a tail that the trials would seldom reach, and samples it on `rays`.
+
 `repetitions` draws what a measurement campaign would see: autocorrelated series, and many small
 samples. `campaigns` makes the whole logs of a walk from such series, on the geometry of `paths`.
 `intrinsics` holds a few machine operations that the kernels use.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from truthgap._threads import Progress
 from truthgap.model import Estimate, Scenario, Statistic
+from truthgap.model.statistics import share_above
 from truthgap.simulate.quantiles import WindowMissedError
 from truthgap.simulate.streaming import Stream
 from truthgap.simulate.user_sampler import AnySampler
@@ -80,7 +81,7 @@ def too_few_beyond(statistic: Statistic, trials: int, replicates: int = 1) -> st
     """Return why a quantile has no standard error, if each replicate has few trials beyond it."""
     if statistic.kind != "quantile":
         return None
-    tail = min(statistic.level, 1 - statistic.level) / replicates
+    tail = min(statistic.level, share_above(statistic.level)) / replicates
     if tail * trials >= _MIN_TRIALS_BEYOND:
         return None
     return f"a standard error for {statistic.name} takes {_MIN_TRIALS_BEYOND / tail:,.0f} trials"

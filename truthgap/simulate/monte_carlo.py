@@ -1,7 +1,7 @@
 """Simulate a scenario: `run` gives statistics of its trials, and `draw` the trials themselves."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from truthgap.model.results import reasons_in
 from truthgap.simulate import replicates
 from truthgap.simulate.estimates import PairedEstimates, estimate_all
 from truthgap.simulate.precision import first_trials, least_precise, more_trials, why_never_precise
+from truthgap.simulate.rare_events import MAX_RAYS, RareEvents
 from truthgap.simulate.rng import BLOCK
 from truthgap.simulate.sampler import INDEPENDENT, Sampler, fill_vectors, new_block
 from truthgap.simulate.user_sampler import draw_vectors, sampler_for
@@ -60,6 +61,9 @@ class Summary(Result):
         The relative standard error that was asked for.
     precision_missed : str or None
         Which statistic lacks it, if the trials ran out first or there is no standard error.
+    importance_sampled : dict
+        Under "real" and "validation", the statistics that were too rare to count, each with the
+        number of weighted trials that estimated it instead.
     """
 
     real: ByStatistic[Estimate]
@@ -71,6 +75,7 @@ class Summary(Result):
     method: str = "random"
     precision: float | None = None
     precision_missed: str | None = None
+    importance_sampled: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def tables(self) -> list[Table]:
         """Return one table, with a row for each statistic."""
@@ -83,10 +88,19 @@ class Summary(Result):
                 [(name, *(column[name] for column in columns)) for name in self.real],
                 (
                     "In brackets: 95% Monte Carlo intervals. Quantiles are Hazen's.",
+                    *self._importance_notes(),
                     *reasons_in(columns),
                     *([f"Note: {self.precision_missed}."] if self.precision_missed else []),
                 ),
             )
+        ]
+
+    def _importance_notes(self) -> list[str]:
+        return [
+            f"Note: too rare to count, so by importance sampling: the {error} error's "
+            + ", ".join(f"{name} ({count:,} trials)" for name, count in by_name.items())
+            + "."
+            for error, by_name in self.importance_sampled.items()
         ]
 
 
@@ -104,7 +118,8 @@ def run(
     """Estimate statistics of a scenario's real and validation errors by Monte Carlo.
 
     Plain trials are those that `draw` gives for the same seed. Trials are not stored, so memory
-    does not grow with their number.
+    does not grow with their number. A far tail or quantile, which the trials would seldom reach, is
+    estimated by importance sampling instead, unless `method` is given as "random".
 
     Parameters
     ----------
@@ -125,7 +140,7 @@ def run(
     threads : int, optional
         The number of threads; by default one for each core. It changes only the speed.
     statistics : str or iterable of str or Statistic, default ("mean", "median", "p95")
-        Statistics of the errors' lengths, such as "mean,rms,p99.9,within:5".
+        Statistics of the errors' lengths, such as "mean,rms,p99.9,within:5,beyond:20".
     progress : callable, optional
         Called now and then with the number of trials done and the number in all.
 
@@ -148,10 +163,17 @@ def run(
     >>> mean = simulate.run(Scenario(Gaussian(1)), precision=1e-5, statistics="mean").real["mean"]
     >>> print(f"{mean.value:.4f}", mean.se < 1e-5 * mean.value)
     1.2533 True
+
+    A tail needs no more trials for being rare:
+
+    >>> result = simulate.run(Scenario(Gaussian((2, 1))), trials=10**5, statistics="beyond:13")
+    >>> print(f"{result.real['beyond:13'].value:.1e}")
+    9.3e-11
     """
     if precision is not None:
         precision = checks.number("precision (--precision)", precision, MIN_PRECISION, 1)
     sampler = sampler_for(scenario, seed)
+    only_counts = str(method).lower() == "random"
     method = _check_method(method, precision, scenario)
     if trials is None:
         trials = DEFAULT_TRIALS if precision is None else DEFAULT_LIMIT
@@ -168,14 +190,21 @@ def run(
 
     limit, missed = replicates.round_up(trials) if method == "sobol" else trials, None
     trials = limit if precision is None else first_trials(precision, method, limit)
-    estimates = estimate(trials)
-    while precision and (worst := least_precise(estimates, wanted)).relative_se > precision:
-        if trials == limit:
-            missed = worst.in_words(precision)
+    rare = RareEvents(scenario, int(seed), limit, precision, threads, progress)
+    while True:
+        estimates = estimate(trials)
+        if not only_counts:
+            estimates = rare.refine(estimates, wanted, trials)
+        worst = least_precise(estimates, [each for each in wanted if not rare.settles(each)])
+        if not precision or worst.relative_se <= precision or trials == limit:
             break
         trials = min(more_trials(trials, worst.relative_se / precision, method), limit)
-        estimates = estimate(trials)
-    if precision and not missed:
+    if precision and worst.relative_se > precision:
+        missed = worst.in_words(precision)
+    elif precision and (worst := least_precise(estimates, wanted)).relative_se > precision:
+        advice = f"importance sampling stops at the limit of trials, and by {MAX_RAYS:,}"
+        missed = worst.in_words(precision, advice)
+    elif precision:
         missed = why_never_precise(estimates, precision)
 
     return Summary(
@@ -187,6 +216,7 @@ def run(
         method=method,
         precision=precision,
         precision_missed=missed,
+        importance_sampled=rare.rays_used(),
     )
 
 

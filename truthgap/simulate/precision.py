@@ -22,26 +22,24 @@ class LeastPrecise(NamedTuple):
     relative_se: float
     name: str
 
-    def in_words(self, precision: float) -> str:
+    def in_words(self, precision: float, advice: str = "allow more trials (--trials)") -> str:
         """Say that it lacks this precision."""
         has = "no standard error yet"
         if math.isfinite(self.relative_se):
             has = f"a relative standard error of {self.relative_se:.2g}"
-        return (
-            f"a precision of {precision:g} was not reached, as {self.name} has {has}; allow more "
-            "trials (--trials)"
-        )
+        return f"a precision of {precision:g} was not reached, as {self.name} has {has}; {advice}"
 
 
 def least_precise(
     estimates: Mapping[str, PairedEstimates], statistics: Sequence[Statistic]
 ) -> LeastPrecise:
     """Find it among the real and the validation error. The impact may be 0, so is left out."""
-    return max(
+    candidates = (
         LeastPrecise(_relative_se(found, each), f"the {error} error's {each.name}")
         for each in statistics
         for error, found in zip(("real", "validation"), estimates[each.name], strict=False)
     )
+    return max(candidates, default=LeastPrecise(0.0, "nothing"))
 
 
 def why_never_precise(estimates: Mapping[str, PairedEstimates], precision: float) -> str | None:

@@ -28,7 +28,7 @@ REPLICATES = 32
 """Fewer would each be longer and so more precise, but these give a standard error to 13%."""
 MAX_TRIALS = REPLICATES * 2**sobol.DIGITS
 
-_CRITICAL_VALUE = 2.0395134463964077  # Student's, for 95% and 31 degrees of freedom
+CRITICAL_VALUE = 2.0395134463964077  # Student's, for 95% and 31 degrees of freedom
 # With fewer trials on one side of its radius, a share varies as a count does, and gains nothing.
 _MIN_COUNT = 100
 # A shorter replicate spends most of its time in Python, where threads only hold each other up.
@@ -94,10 +94,10 @@ def _average(
 
     se = float(from_first.std(ddof=1)) / math.sqrt(REPLICATES)
     if statistic.maximum != 1:
-        return Estimate.symmetric(value, se, _CRITICAL_VALUE)
+        return Estimate.symmetric(value, se, CRITICAL_VALUE)
     if not is_impact and min(value, 1 - value) * trials < _MIN_COUNT:
         return replace(Estimate.share(value * trials, trials), value=value)
     if any(each.se for each in replicates):
         # Even points can give every replicate the same count, so allow for one that differs.
         se = math.hypot(se, 1 / trials)
-    return Estimate.symmetric(value, se, _CRITICAL_VALUE)
+    return Estimate.symmetric(value, se, CRITICAL_VALUE)

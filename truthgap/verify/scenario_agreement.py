@@ -56,7 +56,8 @@ class Agreement(simulate.Summary):
         return [Table(simulation.title, columns, rows, notes)]
 
     def _rows_of(self, error: str) -> Iterator[tuple[str, str, Estimate, str | None, str | None]]:
-        gaps, digits = self.standard_errors_apart.get(error), 9 if self.method == "sobol" else 6
+        gaps = self.standard_errors_apart.get(error)
+        digits = 9 if self.method == "sobol" or self.importance_sampled else 6
         for name, simulated in getattr(self, error).items():
             if gaps is None:
                 yield error, name, simulated, "no formula", None
