@@ -29,6 +29,7 @@ from truthgap import (
     simulate,
     verify,
 )
+from truthgap.io.stored import write_scenario
 
 EXAMPLE = Path(__file__).parents[2] / "experiments/own-models.toml"
 HALL = Site.rectangle(30, 12)
@@ -201,6 +202,9 @@ def test_files_hold_every_model(cli, tmp_path):
     assert scenario.real == PerAxis(stats.laplace(scale=2), stats.skewnorm(4, scale=1.5))
     output = json.loads(cli("simulate", EXAMPLE, "--trials", "1e4", "--json").stdout)
     assert io.scenario_from(output["inputs"]["scenario"]) == scenario
+
+    write_scenario(tmp_path / "elsewhere.toml", scenario, "a copy")
+    assert io.read_scenario(tmp_path / "elsewhere.toml") == scenario
 
     for model in (scenario.real, scenario.marking, scenario.map_model, Uniform(1, dim=3)):
         io.write_truth_error(tmp_path / "truth.toml", TruthError(model))
