@@ -77,6 +77,12 @@ def test_a_requirement_and_the_system_that_just_meets_it():
     assert exact_statistic(borderline, Statistic.parse("beyond:10")) == pytest.approx(1e-3)
 
 
+def test_a_plan_does_not_extrapolate_from_no_events():
+    need = evaluate.plan(Gaussian(1), require="beyond:10<=1e-7").requirement
+    assert need.points is None
+    assert "3.8 / p" in str(need)
+
+
 def test_a_formula_for_lengths_refuses_it():
     with pytest.raises(InputError, match="is a share"):
         analytic.correct(0.1, statistic="beyond:3", marking=Gaussian(1))

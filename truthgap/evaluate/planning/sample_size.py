@@ -23,6 +23,13 @@ MAX_POINTS = 30_000  # the largest that is simulated, which bounds a plan's time
 
 _EXACT_TOLERANCE = 1e-6  # the relative accuracy of the exact statistics
 _MEASURE_IT = "measure the shift's direction with `truthgap calibrate`, and plan without it"
+# With fewer rows on one side of its radius, a share's interval does not shrink as one over the root
+# of the points, so it cannot be extrapolated.
+_MIN_EVENTS = 5
+_TOO_RARE = (
+    f"{MAX_POINTS:,} points, the most that are simulated, are too few for so rare an error; to "
+    "show a share under p with 95% confidence takes at least 3.8 / p independent points"
+)
 
 # The search is rough at first, on a fraction of the campaigns, and then fine, on all of them. Each
 # stage ends at a margin ratio within its tolerance of 1. These values are empirical, and
@@ -166,7 +173,12 @@ class SampleSizeSearch:
                 ratios.append(margin_ratio(estimates[statistic.name]))
             return ratios
 
-        return self._search(goal, margin_ratios, self.simulator.count_campaigns, guess)
+        need = self._search(goal, margin_ratios, self.simulator.count_campaigns, guess)
+        if statistic.is_share and (need.points or 0) > MAX_POINTS:
+            share = exact_statistic(self.system, statistic)
+            if min(share, 1 - share) * MAX_POINTS < _MIN_EVENTS:
+                return Need(goal, None, _TOO_RARE)
+        return need
 
     def _search(
         self,
