@@ -316,14 +316,14 @@ def _describe_axis(distribution: Any) -> dict[str, Any]:
     """Return a distribution's name in `scipy.stats` and its arguments, if those say all of it."""
     from scipy import stats  # slow to import, and loaded already by whoever has a distribution
 
-    family = getattr(distribution, "dist", distribution)
-    is_frozen = family is not distribution
-    if is_frozen and type(getattr(stats, str(family.name), None)) is type(family):
+    family = getattr(distribution, "dist", None)
+    name = getattr(family, "name", None)
+    if name and type(getattr(stats, name, None)) is type(family):
         given = dict(zip(_argument_names(family), distribution.args, strict=False))
         given |= distribution.kwds
         if all(isinstance(value, Real) for value in given.values()):
-            plain = {name: np.asarray(value).item() for name, value in given.items()}
-            return {"distribution": family.name, **plain}
+            plain = {key: np.asarray(value).item() for key, value in given.items()}
+            return {"distribution": name, **plain}
     return {"distribution": PythonObject(distribution)}
 
 
