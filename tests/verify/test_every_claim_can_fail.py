@@ -126,6 +126,7 @@ FAULTS = {
     "theorem-3-thresholds": (paper, "v_over_u", times(0.999)),
     "sobol-points": (Sampler, "_with_one_noise", square_the_correlation),
     **dict.fromkeys(PREDICTIONS, (analytic, "predict", mispredict)),
+    "far-tails": (analytic, "predict", mispredict),
     "gaussian-site": (paper, "algorithm_1", times(1.001)),
     "exact-correction": (
         analytic,

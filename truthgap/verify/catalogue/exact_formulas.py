@@ -107,6 +107,36 @@ MAP_SCALE = _prediction_claim(
     {name: Scenario(_WIFI, map=_DISTORTED_MAP, site=site) for name, site in _SITES.items()},
 )
 
+# Far tails ----------------------------------------------------------------------------------------
+
+_FAR_TAIL_CASES = {
+    "2.5:1 ellipse": Scenario(_WIFI, marking=Gaussian((1.6, 0.9), rho=0.5), map=_SHIFT),
+    "t5": Scenario(StudentT(5, (2, 1)), map=_SHIFT),
+}
+_FAR_RADII = {"2.5:1 ellipse": (20, 28), "t5": (40, 200)}  # Their shares are near 1e-5 and 1e-9.
+_TAIL_MATTERS = 0.03  # Importance sampling stops at a standard error of 0.2%.
+
+
+def _check_far_tails(lab: Lab) -> Evidence:
+    for case, scenario in _FAR_TAIL_CASES.items():
+        names = [f"beyond:{radius}" for radius in _FAR_RADII[case]]
+        simulated = lab.run(scenario, names, divisor=16).validation
+        predicted = analytic.predict(scenario, statistics=names).validation
+        for name in names:
+            share = predicted[name] or 0.0
+            yield equal(f"{name}, {case}", simulated[name], share, matters=_TAIL_MATTERS)
+
+
+FAR_TAILS = Claim(
+    id="far-tails",
+    statement="Importance sampling and `analytic.predict` agree on the share of errors beyond a "
+    "radius, down to about 1e-9.",
+    domain="; ".join(_FAR_TAIL_CASES),
+    tolerance="Monte Carlo noise; it sees 3% of the share",
+    documented="holds",
+    fixed=_check_far_tails,
+)
+
 # Algorithm 1 on a scale error ---------------------------------------------------------------------
 
 
@@ -185,6 +215,7 @@ CLAIMS = (
     MIXTURES,
     CORRELATED_MARKING,
     MAP_SCALE,
+    FAR_TAILS,
     GAUSSIAN_SITE,
     EXACT_CORRECTION,
 )
