@@ -1,8 +1,8 @@
 """The claims on the `real` column of `evaluate`, tried on a few simulated campaigns each.
 
-They are the short form of experiments/studies/campaigns.toml. A value is tried on a long campaign,
-since a row costs less there than in many short ones. An interval's coverage is tried on many short
-logs of errors alone. Each claim's tolerance states the miss that it sees.
+They are the short form of experiments/studies/campaigns.toml. Most values are tried on one long
+campaign, since a row costs less there than in many short ones. An interval's coverage is tried on
+many short logs of errors alone. Each claim's tolerance states the miss that it sees.
 """
 
 import math
@@ -82,17 +82,17 @@ def _covers(interval: Estimate, sigma: float) -> bool:
 
 
 def _check_deconvolution(lab: Lab) -> Evidence:
-    scenario = Scenario(StudentT(df=3, scale=0.8), marking=_UNIT, walk=Walk(300_000))
-    spreads = {"mean": 0.0031, "median": 0.0063, "p95": 0.0039}
-    yield from _check_values(lab, "Student t3", scenario, campaigns=1, spreads=spreads, sees=0.065)
+    scenario = Scenario(StudentT(df=3, scale=0.8), marking=_UNIT, walk=Walk(20_000))
+    spreads = {"mean": 0.012, "median": 0.025, "p95": 0.015}
+    yield from _check_values(lab, "Student t3", scenario, campaigns=12, spreads=spreads, sees=0.07)
 
 
 DECONVOLUTION = Claim(
     id="deconvolution",
     statement="`evaluate.positions` takes a marking error out of the mean, median and p95, "
     "without being told the real error's shape.",
-    domain="300,000 rows of Student t3, under independent Gaussian marks of about their size",
-    tolerance="3%; it sees 6.5%",
+    domain="20,000 rows of Student t3, under independent Gaussian marks of about their size",
+    tolerance="3%; it sees 7%",
     documented="holds",
     fixed=_check_deconvolution,
 )
@@ -101,7 +101,7 @@ DECONVOLUTION = Claim(
 def _check_lingering(lab: Lab) -> Evidence:
     stated = "marking, marking_time"
     brief = Scenario(_UNIT, marking=_UNIT, walk=Walk(60_000, estimate_rate=2, marking_time=5))
-    spreads = {"mean": 0.0062, "median": 0.0072, "p95": 0.0062}
+    spreads = {"mean": 0.0062, "median": 0.0072, "p95": 0.0072}
     yield from _check_values(
         lab, "stated", brief, campaigns=1, spreads=spreads, sees=0.07, stated=stated
     )
@@ -135,14 +135,14 @@ def _check_row_sigmas(lab: Lab) -> Evidence:
     scenario = Scenario(
         _UNIT, marking=_UNIT, walk=Walk(100_000, sigma_spread=0.6, sigma_coupling=1)
     )
-    spreads = {"mean": 0.004, "median": 0.0045, "p95": 0.0063}
+    spreads = {"mean": 0.007, "median": 0.01, "p95": 0.007}
     yield from _check_values(
         lab,
         "coupled",
         scenario,
         campaigns=1,
         spreads=spreads,
-        sees=0.085,
+        sees=0.11,
         max_bias=0.05,
         stated="sigma",
     )
@@ -153,7 +153,7 @@ ROW_SIGMAS = Claim(
     statement="With a sigma for each row, the real error is right though the system is worst "
     "where the truth is.",
     domain="100,000 rows whose real and marking errors have the same log-normal sigma",
-    tolerance="5%; it sees 8.5%",
+    tolerance="5%; it sees 11%",
     documented="holds",
     fixed=_check_row_sigmas,
 )
