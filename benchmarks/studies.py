@@ -57,7 +57,7 @@ def grid(corrections):
         "real.sigma.ratio": {"from": 1, "to": 5, "steps": 40},
         "map.shift.direction_deg": {"from": 0, "to": 90, "steps": 40},
     }
-    plan = {"sweep": sweep, "trials": 10**6, "corrections": corrections}
+    plan = {"sweep": sweep, "trials": 10**6, "method": "random", "corrections": corrections}
     rate = 1600e6 / seconds(lambda: verify.study(verify.Study(base, **plan)), repeats=1)
     alone = 2e8 / seconds(lambda: simulate.run(base, trials=2e8), repeats=2)
     return ", ".join(corrections), *map(figure, (rate / 1e6, alone / 1e6, rate / alone))
