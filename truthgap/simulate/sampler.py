@@ -60,6 +60,9 @@ _XY_STREAM, _Z_STREAM, _PICK_STREAM, _SITE_STREAM, _SITE_Z_STREAM = labels(5)
 # The map picks from the first of these if its own has gone to noise. Each source's box has two.
 _MAP_PICK_STREAM, _FIRST_BOX_STREAM = labels(7)[5:]
 _STREAMS = _FIRST_BOX_STREAM + 2 * 3
+# A word goes to a source's row, as one of these kinds. Each is also its Sobol coordinates' number.
+_SOURCE, _ROW, _KIND = range(3)
+_UNUSED, _UNIFORM, _NORMAL_PAIR = range(3)
 
 INDEPENDENT: FloatArray = np.empty(0)
 """The `correlations` of `fill_vectors` for trials that do not form a series."""
@@ -89,6 +92,8 @@ class Sampler(NamedTuple):
         Each part's probability, 1 / df, and 3 x 3 factors of its normal and its uniform noise.
     centres : array of shape (centres, 3)
         The centres of all parts.
+    draws : array of shape (streams, 2, 3)
+        The source, row and kind of each stream's two words. A normal pair also fills the next row.
     directions : array of shape (words, 32)
         The Sobol direction numbers of each stream's two words. It is empty for plain sampling.
     replicate : int
@@ -108,6 +113,7 @@ class Sampler(NamedTuple):
     factors: FloatArray
     edges: FloatArray
     centres: FloatArray
+    draws: IntArray = np.empty((0, 2, 3), np.int64)
     directions: NDArray[np.uint64] = sobol.directions([])
     replicate: int = 0
 
@@ -137,7 +143,7 @@ class Sampler(NamedTuple):
             else:
                 transforms[source, :, :OFFSET] = factors[first]
                 transforms[source, :, OFFSET] = centres[first_centre[first]]
-        return cls(
+        sampler = cls(
             seed=Word(checks.seed(seed)),
             dim=dim,
             marking_correlation=scenario.marking_correlation,
@@ -152,6 +158,7 @@ class Sampler(NamedTuple):
             edges=edges,
             centres=centres,
         )
+        return sampler._replace(draws=sampler._plan_draws(for_series=True))
 
     def on_sobol_points(self) -> "Sampler":
         """Return a sampler whose real and validation errors have the same two distributions.
@@ -161,24 +168,42 @@ class Sampler(NamedTuple):
         """
         are_gaussian = self.flags[REAL] | self.flags[MARKING] == NOISY
         sampler = self._with_one_noise() if are_gaussian and self.flags[MARKING] else self
-        real, marking, site = sampler.flags
-        z = sampler.dim == 3
-        coordinates = np.zeros((_STREAMS, 2), int)  # that `_fill_noise` uses of each word
-        has_noise = [bool(real & NOISY or sampler.marking_correlation), bool(marking & NOISY)]
-        coordinates[_XY_STREAM] = np.multiply(2, has_noise)
-        coordinates[_Z_STREAM] = z * coordinates[_XY_STREAM]
-        coordinates[_PICK_STREAM] = bool(real & MIXED), bool(marking & MIXED)
-        if site & MIXED:
-            coordinates[_MAP_PICK_STREAM if site & NOISY else _SITE_STREAM] = 1, 0
-        if site & NOISY and sampler.uniform_site:
-            coordinates[[_SITE_STREAM, _SITE_Z_STREAM]] = (1, 1), (z, 0)
-        elif site & NOISY:
-            coordinates[_SITE_STREAM] = 2, 2 * z
-        for source, flags in enumerate(sampler.flags):
+        draws = sampler._plan_draws(for_series=False)
+        directions = sobol.directions(draws[..., _KIND].ravel().tolist())
+        return sampler._replace(draws=draws, directions=directions)
+
+    def _plan_draws(self, *, for_series: bool) -> IntArray:
+        """Say which random numbers the scenario uses, and where in a block each belongs."""
+        draws = np.full((_STREAMS, 2, 3), (REAL, CENTRE, _UNUSED))
+        has_z = self.dim == 3
+
+        def plan_box(source: int, stream: int, first_row: int) -> None:
+            draws[stream] = (source, first_row, _UNIFORM), (source, first_row + 1, _UNIFORM)
+            draws[stream + 1, 0] = source, first_row + 2, _UNIFORM if has_z else _UNUSED
+
+        for source in (REAL, MARKING):
+            # A correlated marking error takes in the real error's noise, even if that has no size.
+            if self.flags[source] & NOISY or (source == REAL and self.marking_correlation):
+                draws[_XY_STREAM, source] = source, X, _NORMAL_PAIR
+                draws[_Z_STREAM, source] = source, Z, _NORMAL_PAIR if has_z else _UNUSED
+            # A series tosses its coins with the marking error's pick.
+            if self.flags[source] & MIXED or (for_series and self.flags[REAL] & MIXED):
+                draws[_PICK_STREAM, source] = source, PICK, _UNIFORM
+
+        of_map = self.flags[MAP]
+        if of_map & MIXED:  # a site of given points, or an error model
+            draws[_MAP_PICK_STREAM if of_map & NOISY else _SITE_STREAM, 0] = MAP, PICK, _UNIFORM
+        if of_map & NOISY and self.uniform_site:
+            plan_box(MAP, _SITE_STREAM, X)
+        elif of_map & NOISY:
+            draws[_SITE_STREAM, 0] = MAP, X, _NORMAL_PAIR
+            draws[_SITE_STREAM, 1] = MAP, Z, _NORMAL_PAIR if has_z else _UNUSED
+
+        for source, flags in enumerate(self.flags):
             if flags & BOXED:
-                stream = _FIRST_BOX_STREAM + 2 * source
-                coordinates[[stream, stream + 1]] = (1, 1), (z, 0)
-        return sampler._replace(directions=sobol.directions(coordinates.ravel().tolist()))
+                plan_box(source, _FIRST_BOX_STREAM + 2 * source, BOX_X)
+        draws[draws[..., _KIND] == _UNUSED] = REAL, CENTRE, _UNUSED
+        return draws
 
     def _with_one_noise(self) -> "Sampler":
         """Turn the normal numbers behind the validation error so that only the first ones enter.
@@ -286,78 +311,23 @@ def fill_vectors(
 @borrowing
 def _fill_noise(sampler: Sampler, start: int, block: FloatArray) -> None:
     """Draw the random numbers that the scenario uses, and no others, for a block from `start`."""
-    flags, has_z = sampler.flags, sampler.dim == 3
-    real, marking, site = block[REAL], block[MARKING], block[MAP]
-
-    # A correlated marking error takes in the real error's noise, even if that error has no size.
-    real_wanted = (flags[REAL] & NOISY) != 0 or sampler.marking_correlation != 0
-    wanted = real_wanted, (flags[MARKING] & NOISY) != 0
-    _fill_normals(sampler, _XY_STREAM, start, real, marking, wanted)
-    if has_z:
-        _fill_normals(sampler, _Z_STREAM, start, real[Z:], marking[Z:], wanted)
-    if (flags[REAL] | flags[MARKING]) & MIXED:
-        _fill_uniforms(sampler, _PICK_STREAM, start, real[PICK], marking[PICK])
-
-    if flags[MAP] & MIXED:  # a site of given points, or an error model
-        stream = _MAP_PICK_STREAM if flags[MAP] & NOISY else _SITE_STREAM
-        _fill_uniforms(sampler, stream, start, site[PICK], site[CENTRE])
-    if flags[MAP] & NOISY and sampler.uniform_site:
-        _fill_uniforms(sampler, _SITE_STREAM, start, site[X], site[Y])
-        if has_z:
-            _fill_uniforms(sampler, _SITE_Z_STREAM, start, site[Z], site[SPARE])
-    elif flags[MAP] & NOISY:
-        _fill_normals(sampler, _SITE_STREAM, start, site, site[Z:], (YES, has_z))
-
-    for source in range(3):
-        if flags[source] & BOXED:
-            rows, stream = block[source], _FIRST_BOX_STREAM + 2 * source
-            _fill_uniforms(sampler, stream, start, rows[BOX_X], rows[BOX_Y])
-            if has_z:
-                _fill_uniforms(sampler, stream + 1, start, rows[BOX_Z], rows[CENTRE])
-
-
-@borrowing
-def _fill_normals(
-    sampler: Sampler,
-    stream: int,
-    start: int,
-    first: FloatArray,
-    second: FloatArray,
-    wanted: tuple[bool, bool],
-) -> None:
-    """Put standard normal numbers in rows 0 and 1 of each of the two arrays that is `wanted`."""
-    scratch = first[-1]  # the row CENTRE, which is not yet in use
-    if wanted[0] or wanted[1]:
-        first_words = first[0] if wanted[0] else scratch
-        second_words = second[0] if wanted[1] else scratch
-        _fill_bits(sampler, stream, start, first_words, second_words)
-    if wanted[0]:
-        box_muller(first[0], first[1], scratch)
-    if wanted[1]:
-        box_muller(second[0], second[1], scratch)
-
-
-@borrowing
-def _fill_uniforms(
-    sampler: Sampler, stream: int, start: int, first: FloatArray, second: FloatArray
-) -> None:
-    _fill_bits(sampler, stream, start, first, second)
-    to_uniforms(first)
-    to_uniforms(second)
-
-
-@borrowing
-def _fill_bits(
-    sampler: Sampler, stream: int, start: int, first: FloatArray, second: FloatArray
-) -> None:
-    """Fill two rows with a stream's two words for each trial: random bits, or Sobol points."""
-    if not len(sampler.directions):
-        fill_words(sampler.seed, stream, start, first, second)
-        return
-    for word, row in ((2 * stream, first), (2 * stream + 1, second)):
-        steps = sampler.directions[word]
-        if steps[0]:  # Otherwise the scenario does not use this word.
-            sobol.fill_points(sampler.seed, sampler.replicate, word, start, steps, row)
+    seed, scratch = sampler.seed, block[REAL, CENTRE]  # That row is not yet in use.
+    on_sobol_points = len(sampler.directions) > 0
+    for stream in range(len(sampler.draws)):
+        a, b = sampler.draws[stream, 0], sampler.draws[stream, 1]
+        if (a[_KIND] or b[_KIND]) and not on_sobol_points:
+            fill_words(seed, stream, start, block[a[_SOURCE], a[_ROW]], block[b[_SOURCE], b[_ROW]])
+        for half in range(2):
+            draw, word = sampler.draws[stream, half], 2 * stream + half
+            row = block[draw[_SOURCE], draw[_ROW]]
+            if draw[_KIND] and on_sobol_points:
+                sobol.fill_points(
+                    seed, sampler.replicate, word, start, sampler.directions[word], row
+                )
+            if draw[_KIND] == _UNIFORM:
+                to_uniforms(row)
+            elif draw[_KIND] == _NORMAL_PAIR:
+                box_muller(row, block[draw[_SOURCE], draw[_ROW] + 1], scratch)
 
 
 # Step 2: dependence between trials.

@@ -25,7 +25,7 @@ class Agreement(simulate.Summary):
         The size and the seed of the simulation.
     quantile_method : str
         The definition of the simulated quantiles, by NumPy's name for it.
-    method, precision, precision_missed
+    method, precision, precision_missed, importance_sampled
         As in `simulate.Summary`.
     predicted : analytic.Prediction or None
         The exact statistics, or None if no formula covers the scenario.
