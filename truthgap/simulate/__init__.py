@@ -8,7 +8,7 @@
 - `estimates` turns these totals into statistics with standard errors.
 
 With Sobol points, `sobol` takes the place of the random bits, and `replicates` goes that path once
-for each scrambling. `precision` says how many trials to try next.
+for each scrambling. `precision` repeats a run with more trials until it is precise enough.
 
 `rare_events` takes over a tail that the trials would seldom reach, and samples it on `rays`.
 

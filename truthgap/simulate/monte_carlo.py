@@ -21,8 +21,9 @@ from truthgap.model import (
 from truthgap.model.results import reasons_in
 from truthgap.simulate import replicates
 from truthgap.simulate.estimates import PairedEstimates, estimate_all
-from truthgap.simulate.precision import first_trials, least_precise, more_trials, why_never_precise
-from truthgap.simulate.rare_events import MAX_RAYS, RareEvents
+from truthgap.simulate.precision import run_until_precise, why_missed
+from truthgap.simulate.rare_events import RareEvents
+from truthgap.simulate.replicates import estimate_by_replicates
 from truthgap.simulate.rng import BLOCK
 from truthgap.simulate.sampler import INDEPENDENT, Sampler, fill_vectors, new_block
 from truthgap.simulate.user_sampler import draw_vectors, sampler_for
@@ -173,39 +174,27 @@ def run(
     if precision is not None:
         precision = checks.number("precision (--precision)", precision, MIN_PRECISION, 1)
     sampler = sampler_for(scenario, seed)
-    only_counts = str(method).lower() == "random"
+    only_counts = str(method).lower() == "random"  # if asked for, and not as the default
     method = _check_method(method, precision, scenario)
-    if trials is None:
-        trials = DEFAULT_TRIALS if precision is None else DEFAULT_LIMIT
-    most = replicates.MAX_TRIALS if method == "sobol" else MAX_TRIALS
-    trials = checks.integer("trials", trials, MIN_TRIALS, most)
+    limit = _check_trials(trials, precision, method)
     threads = checks.threads(threads)
     wanted = Statistic.parse_all(statistics)
+    rare = RareEvents(scenario, int(seed), limit, precision, threads, progress)
 
     def estimate(trials: int) -> dict[str, PairedEstimates]:
-        job = scenario, trials, wanted, threads, progress
-        if method == "sobol" and isinstance(sampler, Sampler):
-            return replicates.estimate_by_replicates(sampler, *job)
-        return estimate_all(sampler, *job)
+        """Run so many trials, and sample on rays what is too rare for them to count."""
+        if method == "sobol":
+            assert isinstance(sampler, Sampler)  # `_check_method` refuses any other.
+            counted = estimate_by_replicates(sampler, scenario, trials, wanted, threads, progress)
+        else:
+            counted = estimate_all(sampler, scenario, trials, wanted, threads, progress)
+        return counted if only_counts else rare.refine(counted, wanted, trials)
 
-    limit, missed = replicates.round_up(trials) if method == "sobol" else trials, None
-    trials = limit if precision is None else first_trials(precision, method, limit)
-    rare = RareEvents(scenario, int(seed), limit, precision, threads, progress)
-    while True:
-        estimates = estimate(trials)
-        if not only_counts:
-            estimates = rare.refine(estimates, wanted, trials)
-        worst = least_precise(estimates, [each for each in wanted if not rare.settles(each)])
-        if not precision or worst.relative_se <= precision or trials == limit:
-            break
-        trials = min(more_trials(trials, worst.relative_se / precision, method), limit)
-    if precision and worst.relative_se > precision:
-        missed = worst.in_words(precision)
-    elif precision and (worst := least_precise(estimates, wanted)).relative_se > precision:
-        advice = f"importance sampling stops at the limit of trials, and by {MAX_RAYS:,}"
-        missed = worst.in_words(precision, advice)
-    elif precision:
-        missed = why_never_precise(estimates, precision)
+    if precision is None:
+        trials, estimates, missed = limit, estimate(limit), None
+    else:
+        trials, estimates = run_until_precise(estimate, wanted, rare, precision, method, limit)
+        missed = why_missed(estimates, wanted, rare, precision)
 
     return Summary(
         real=ByStatistic({name: each.real for name, each in estimates.items()}),
@@ -221,6 +210,7 @@ def run(
 
 
 def _check_method(method: str | None, precision: float | None, scenario: Scenario) -> str:
+    """Return the method that was asked for, or the default for this precision and scenario."""
     own = scenario.user_models()
     if method is None:
         return "random" if precision is None or own else "sobol"
@@ -232,6 +222,15 @@ def _check_method(method: str | None, precision: float | None, scenario: Scenari
             "method (--method)"
         )
     return method.lower()
+
+
+def _check_trials(trials: int | None, precision: float | None, method: str) -> int:
+    """Return the trials to run, or with a precision their limit, as the method rounds them."""
+    if trials is None:
+        trials = DEFAULT_TRIALS if precision is None else DEFAULT_LIMIT
+    if method == "random":
+        return checks.integer("trials", trials, MIN_TRIALS, MAX_TRIALS)
+    return replicates.round_up(checks.integer("trials", trials, MIN_TRIALS, replicates.MAX_TRIALS))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

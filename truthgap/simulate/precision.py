@@ -1,11 +1,16 @@
-"""How precise a run is, and how many trials the next should take to reach a precision."""
+"""Run a simulation to a given precision, and say why if it is missed.
+
+Each run starts afresh, with the trials that the last one's least precise statistic calls for. A
+statistic that `rare_events` samples for both errors has no say, as more trials would not change it.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from truthgap.model import Estimate, Statistic
 from truthgap.simulate.estimates import PairedEstimates
+from truthgap.simulate.rare_events import MAX_RAYS, RareEvents
 from truthgap.simulate.replicates import round_up
 
 # The trials grow as this power of the precision. On Sobol points that holds for a quantile of two
@@ -16,13 +21,54 @@ _MARGIN = 1.1  # on the plain trials that seem needed, so that one more run is m
 _MAX_GROWTH = 256  # from one run to the next, as a rough standard error must not set a long run
 
 
+def run_until_precise(
+    estimate: Callable[[int], dict[str, PairedEstimates]],
+    statistics: Sequence[Statistic],
+    rare: RareEvents,
+    precision: float,
+    method: str,
+    limit: int,
+) -> tuple[int, dict[str, PairedEstimates]]:
+    """Call `estimate` with ever more trials, up to `limit`. Return the last trials and result."""
+    trials = first_trials(precision, method, limit)
+    while True:
+        estimates = estimate(trials)
+        worst = least_precise(estimates, rare.still_counted(statistics))
+        if worst.relative_se <= precision or trials == limit:
+            return trials, estimates
+        trials = min(more_trials(trials, worst.relative_se / precision, method), limit)
+
+
+def why_missed(
+    estimates: Mapping[str, PairedEstimates],
+    statistics: Sequence[Statistic],
+    rare: RareEvents,
+    precision: float,
+) -> str | None:
+    """Name a statistic that lacks the precision, or return None if all have it."""
+    worst_counted = least_precise(estimates, rare.still_counted(statistics))
+    if worst_counted.relative_se > precision:
+        return worst_counted.in_words(precision, "allow more trials (--trials)")
+
+    worst = least_precise(estimates, statistics)
+    if worst.relative_se > precision:
+        advice = f"importance sampling stops at the limit of trials, and by {MAX_RAYS:,}"
+        return worst.in_words(precision, advice)
+
+    # Under very heavy tails, no number of trials gives a mean or an rms a standard error.
+    for name, (real, validation, _) in estimates.items():
+        if any(each.value is not None and each.se is None for each in (real, validation)):
+            return f"a precision of {precision:g} cannot be assured for the {name}"
+    return None
+
+
 class LeastPrecise(NamedTuple):
     """The statistic with the largest relative standard error."""
 
     relative_se: float
     name: str
 
-    def in_words(self, precision: float, advice: str = "allow more trials (--trials)") -> str:
+    def in_words(self, precision: float, advice: str) -> str:
         """Say that it lacks this precision."""
         has = "no standard error yet"
         if math.isfinite(self.relative_se):
@@ -33,21 +79,13 @@ class LeastPrecise(NamedTuple):
 def least_precise(
     estimates: Mapping[str, PairedEstimates], statistics: Sequence[Statistic]
 ) -> LeastPrecise:
-    """Find it among the real and the validation error. The impact may be 0, so is left out."""
+    """Return the least precise of these statistics. The impact may be 0, so is left out."""
     candidates = (
         LeastPrecise(_relative_se(found, each), f"the {error} error's {each.name}")
         for each in statistics
         for error, found in zip(("real", "validation"), estimates[each.name], strict=False)
     )
     return max(candidates, default=LeastPrecise(0.0, "nothing"))
-
-
-def why_never_precise(estimates: Mapping[str, PairedEstimates], precision: float) -> str | None:
-    """Name a statistic that has a value, and that no number of trials gives a standard error."""
-    for name, (real, validation, _) in estimates.items():
-        if any(each.value is not None and each.se is None for each in (real, validation)):
-            return f"a precision of {precision:g} cannot be assured for the {name}"
-    return None
 
 
 def first_trials(precision: float, method: str, limit: int) -> int:
@@ -66,7 +104,7 @@ def more_trials(trials: int, shortfall: float, method: str) -> int:
 
 
 def _relative_se(estimate: Estimate, statistic: Statistic) -> float:
-    """Return it, or 0 where no number of trials would give one, as under very heavy tails."""
+    """Return se / value: inf if more trials would give one, and 0 if no number of them would."""
     if estimate.se is None:
         return math.inf if statistic.kind == "quantile" else 0.0
     if not estimate.value:

@@ -43,6 +43,8 @@ _MIN_LOG_RADIUS = -100.0  # A quantile below this is 0, as no model has so small
 _SOBOL_COORDINATES = 16  # Only mixtures of boxes in every source would need more.
 _FIRST_WORD = 64  # past those of `sampler`, so that the rays are independent of the run's trials
 
+_REAL, _VALIDATION = range(2)  # the values of `error`: places in `PairedEstimates`
+
 
 class _Replicates(NamedTuple):
     """Each replicate's share beyond the radius, or its quantile, and the rays in all of them."""
@@ -60,7 +62,8 @@ class RareEvents:
     scenario, seed, precision, threads, progress
         As in `run`.
     limit : int
-        The run's limit on its trials. The rays pass it only to get an interval at all.
+        The run's limit on its trials. The rays stop growing once they have reached it, unless
+        too few carry the tail to give an interval.
     """
 
     scenario: Scenario
@@ -77,9 +80,13 @@ class RareEvents:
         """Return the estimates from so many trials, with those of rare events replaced."""
         return {each.name: self._refine(estimates[each.name], each, trials) for each in statistics}
 
-    def settles(self, statistic: Statistic) -> bool:
-        """Return whether rays gave this statistic of both errors, so that no count matters."""
-        return all(self._found.get((statistic, error)) for error in range(2))
+    def still_counted(self, statistics: Sequence[Statistic]) -> list[Statistic]:
+        """Return the statistics that rest on the run's trials, for at least one of the errors."""
+        return [
+            each
+            for each in statistics
+            if not (self._found.get((each, _REAL)) and self._found.get((each, _VALIDATION)))
+        ]
 
     def rays_used(self) -> dict[str, dict[str, int]]:
         """Return the rays behind each statistic that has any, by error and name."""
@@ -92,6 +99,7 @@ class RareEvents:
     def _refine(
         self, counted: PairedEstimates, statistic: Statistic, trials: int
     ) -> PairedEstimates:
+        """Replace each error's estimate if it is rare, and then the impact to match."""
         both, sampled = list(counted[:2]), []
         for error, estimate in enumerate(counted[:2]):
             key = statistic, error
@@ -109,12 +117,18 @@ class RareEvents:
             return PairedEstimates(real, validation, counted.impact)
         if len(sampled) == 1:
             return PairedEstimates(real, validation, _independent_difference(validation, real))
-        changes = sampled[0] - sampled[1] if statistic.kind == "within" else sampled[1] - sampled[0]
-        impact = self._mean(changes)
-        if sampled[0] is not sampled[1]:  # A change below the values' rounding is not seen.
-            se = max(impact.se or 0.0, _TOLERANCE * float(sampled[0].max()))
-            impact = Estimate.symmetric(impact.value or 0.0, se, CRITICAL_VALUE)
-        return PairedEstimates(real, validation, impact)
+        return PairedEstimates(real, validation, self._paired_impact(statistic, *sampled))
+
+    def _paired_impact(
+        self, statistic: Statistic, real: FloatArray, validation: FloatArray
+    ) -> Estimate:
+        """Return the impact from both errors' replicates, which share their Sobol points."""
+        impact = self._mean(real - validation if statistic.kind == "within" else validation - real)
+        if real is validation:  # The truth has no error.
+            return impact
+        # A change below the values' rounding is not seen.
+        se = max(impact.se or 0.0, _TOLERANCE * float(real.max()))
+        return Estimate.symmetric(impact.value or 0.0, se, CRITICAL_VALUE)
 
     def _is_rare(self, statistic: Statistic, counted: Estimate, trials: int) -> bool:
         """Return whether the statistic lies in a tail that the run's trials seldom reach."""
@@ -130,10 +144,10 @@ class RareEvents:
 
     def _sample(self, statistic: Statistic, error: int, counted: Estimate) -> _Replicates | None:
         """Draw ever more rays until the statistic is precise. Return None if too few carry it."""
-        if error and not (self.scenario.marking or self.scenario.map):
-            return self._found.get((statistic, 0))
+        if error == _VALIDATION and not (self.scenario.marking or self.scenario.map):
+            return self._found.get((statistic, _REAL))
         try:
-            sources = error_sources(self.scenario, validation=bool(error))
+            sources = error_sources(self.scenario, validation=error == _VALIDATION)
         except NoFormulaError:  # The model is known only by its draws, and has no parts.
             return None
         if statistic.is_share and not most_beyond(sources, statistic.radius):

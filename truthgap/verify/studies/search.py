@@ -32,9 +32,8 @@ from truthgap.verify.studies.runner import (
     resolve_plan,
 )
 
-_SURVEY_POINTS = (
-    64  # beside the grid, so that a grid of the ranges' ends alone misses no inner peak
-)
+# Beside the grid, so that a grid of the ranges' ends alone misses no inner peak.
+_SURVEY_POINTS = 64
 _STARTS = 3  # An error has a peak of each sign, and the survey may rank a third too low.
 _FIRST_STEP = 1 / 8  # of a range: about the survey's spacing. Starts are over two of these apart.
 _LAST_STEP = 1 / 256  # Near a peak, a finer step gains far less than the Monte Carlo error.
