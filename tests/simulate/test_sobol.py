@@ -18,6 +18,7 @@ from truthgap import (
     StudentT,
     analytic,
     simulate,
+    verify,
 )
 from truthgap.simulate import estimates, replicates, rng, sobol
 
@@ -137,10 +138,58 @@ def test_bad_options_are_refused(options):
         simulate.run(JOB, **options)
 
 
-def test_a_replicate_that_leaves_the_shared_windows_gets_its_own(monkeypatch):
+def test_windows_that_are_too_narrow_are_widened(monkeypatch):
     scenario = SCENARIOS["mixtures"]
     usual = simulate.run(scenario, trials=2**20, method="sobol")
     monkeypatch.setattr(estimates, "_WINDOW_HALF_WIDTH", 0.05)
     narrow = simulate.run(scenario, trials=2**20, method="sobol")
     for name, found in narrow.validation.items():
         assert found.value == pytest.approx(usual.validation[name].value, rel=1e-12)
+
+
+def test_a_limit_on_the_trials_is_not_exceeded():
+    assert simulate.run(JOB, precision=1e-7, trials=100_000).trials == 2**16
+
+
+@pytest.mark.parametrize(
+    ("size", "weight", "name"), [(1000, 1e-3, "rms"), (30, 0.01, "p99"), (30, 0.05, "p95")]
+)
+def test_intervals_cover_under_outliers(size, weight, name):
+    scenario = Scenario(Mixture([Gaussian(1), Gaussian(size)], [1 - weight, weight]))
+    exact, runs = analytic.predict(scenario, statistics=name).real[name], 60
+    found = [
+        simulate.run(scenario, trials=2**16, method="sobol", statistics=name, seed=seed).real[name]
+        for seed in range(runs)
+    ]
+    covered = np.mean([each.low <= exact <= each.high for each in found])
+    assert covered >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / runs)
+
+
+def test_a_quantile_between_two_listed_lengths_spans_both():
+    scenario = Scenario(Empirical([1, 2, 3, 4]))
+    median = simulate.run(scenario, trials=2**16, method="sobol").real["median"]
+    assert median.low <= 2
+    assert median.high >= 3
+
+
+@pytest.mark.parametrize("method", ["sobol", "random"])
+def test_outliers_that_were_never_drawn_are_in_the_interval(method):
+    scenario = Scenario(Mixture([Gaussian(1), Gaussian(1000)], [1 - 1e-6, 1e-6]))
+    result = simulate.run(scenario, precision=1e-3, trials=2**16, method=method, statistics="rms")
+    assert result.real["rms"].low <= 2 <= result.real["rms"].high
+    assert result.precision_missed
+
+
+def test_the_exact_impact_on_a_share_next_to_one_keeps_its_digits():
+    scenario = Scenario(Gaussian(1), marking=Gaussian(0.5))
+    impact = analytic.predict(scenario, statistics="within:12").impact["within:12"]
+    assert impact == pytest.approx(np.exp(-72) - np.exp(-72 / 1.25), rel=1e-6, abs=0)
+
+
+def test_a_study_samples_a_far_quantile_or_refuses_it():
+    settings = {"statistics": ["p99.99999"], "trials": 10**5, "corrections": ["none"]}
+    scenario = Scenario(Gaussian(1), marking=Gaussian(1))
+    (row,) = verify.study(verify.Study(scenario, **settings)).rows
+    assert row.error.value == pytest.approx(np.sqrt(2) - 1, rel=0.01)
+    with pytest.raises(InputError, match="do not reach"):
+        verify.study(verify.Study(scenario, method="random", **settings))

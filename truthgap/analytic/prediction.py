@@ -27,6 +27,7 @@ _USUAL_TAIL = 0.04  # Statistics whose tails are no smaller, such as p95, share 
 # Nodes are placed for no smaller a share beyond R. A float near 1 cannot hold the digits of less
 # than the first, and the second bounds the work.
 _SMALLEST_TAILS = {"within": 1e-8, "beyond": 1e-50}
+_NEAR_1 = 1 - 1e-6  # Up to here, a share keeps ten digits of its tail.
 
 Sources = Sequence[Sequence[Part]]  # errors that add up, each a mixture of parts
 
@@ -105,6 +106,12 @@ def predict(
     for name in validation:
         before, after = real[name], validation[name]
         impact[name] = None if before is None or after is None else after - before
+    # Next to 1, two shares differ in their last digits alone, so the difference is their tails'.
+    full = [each for each in wanted if each.kind == "within" and (real[each.name] or 0) > _NEAR_1]
+    if full and real is not validation:
+        tails = [Statistic.parse(each.name.replace("within", "beyond")) for each in full]
+        of_tails = predict(scenario, statistics=tails).impact
+        impact |= {a.name: -(of_tails[b.name] or 0.0) for a, b in zip(full, tails, strict=True)}
     reasons = (
         scenario.missing_moment(MOMENT_ORDERS[name], validation=of_validation)
         for of_validation, values in ((False, real), (True, validation))

@@ -180,7 +180,8 @@ def _number_format(value: float, margin: float) -> str:
     decimals = 1 - math.floor(math.log10(margin))
     if 0 <= 1 - abs(value) < _NEARLY_ONE:
         return f".{min(max(decimals, 0), 16)}f"
-    if -5 <= decimals <= 8:  # Beyond these, an exponent is easier to read than a run of zeros.
+    # Beyond these, an exponent is easier to read than a run of zeros.
+    if -5 <= decimals <= (15 if abs(value) >= 0.01 else 8):
         return f"z.{max(decimals, 0)}f"
     exponent = math.floor(math.log10(max(abs(value), margin)))
     return f".{min(decimals + exponent, 15)}e"  # A float has no more digits.

@@ -9,11 +9,13 @@ trials, so it is as small as that pairing makes it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from truthgap._threads import Progress
-from truthgap.model import Estimate, Scenario, Statistic
+from truthgap.model import Estimate, FloatArray, Part, Scenario, Statistic
 from truthgap.model.statistics import share_above
 from truthgap.simulate.quantiles import WindowMissedError
 from truthgap.simulate.streaming import Stream
@@ -51,40 +53,86 @@ def estimate_all(
     progress: Progress | None = None,
 ) -> dict[str, PairedEstimates]:
     """Run the trials, and return each statistic by name, with plain sampling's standard errors."""
-    return estimates_of(run_stream(sampler, trials, statistics, threads, progress), scenario)
+
+    def attempt(half_width: float) -> dict[str, PairedEstimates]:
+        stream = Stream(sampler, trials, statistics, half_width)
+        stream.run(threads, progress)
+        return {each.name: estimate_statistic(stream, scenario, each) for each in statistics}
+
+    return with_wide_enough_windows(attempt)
 
 
-def run_stream(
-    sampler: AnySampler,
-    trials: int,
-    statistics: Sequence[Statistic],
-    threads: int = 1,
-    progress: Progress | None = None,
-) -> Stream:
-    """Run the trials, with windows that hold their quantiles."""
+def with_wide_enough_windows(
+    attempt: Callable[[float], dict[str, PairedEstimates]],
+) -> dict[str, PairedEstimates]:
+    """Call `attempt` with the windows' half width, and with more if a quantile leaves them."""
     half_width = _WINDOW_HALF_WIDTH
     while True:
         try:
-            stream = Stream(sampler, trials, statistics, half_width)
-            stream.run(threads, progress)
-            return stream
+            return attempt(half_width)
         except WindowMissedError:  # Rare: run the same trials again, keeping more of them.
             half_width *= 2
 
 
-def estimates_of(stream: Stream, scenario: Scenario) -> dict[str, PairedEstimates]:
-    """Return each of a finished run's statistics by name."""
-    return {each.name: estimate_statistic(stream, scenario, each) for each in stream.statistics}
-
-
-def too_few_beyond(statistic: Statistic, trials: int, replicates: int = 1) -> str | None:
-    """Return why a quantile has no standard error, if each replicate has few trials beyond it."""
-    if statistic.kind != "quantile":
-        return None
-    tail = min(statistic.level, share_above(statistic.level)) / replicates
+def too_few_beyond(statistic: Statistic, trials: int) -> str | None:
+    """Return why a quantile has no standard error, if too few trials lie beyond it."""
+    tail = min(statistic.level, share_above(statistic.level))
     if tail * trials >= _MIN_TRIALS_BEYOND:
         return None
     return f"a standard error for {statistic.name} takes {_MIN_TRIALS_BEYOND / tail:,.0f} trials"
+
+
+def mean_of_summands(stream: Stream, statistic: Statistic) -> FloatArray:
+    """Return each error's mean length, mean square or share, as the statistic needs."""
+    if statistic.is_share:
+        within = stream.below[stream.thresholds.index(statistic)]
+        return np.asarray(
+            (within if statistic.kind == "within" else stream.trials - within) / stream.trials
+        )
+    row = 0 if statistic.kind == "mean" else 1
+    return np.asarray(stream.centres[row] + stream.sums[row, :2] / stream.trials)
+
+
+def one_trial_difference(stream: Stream) -> float:
+    """Return the standard deviation of a trial's validation error less its real error."""
+    return math.sqrt(_moment_variances(stream, 1).difference)
+
+
+def allow_for_rare_parts(
+    estimates: dict[str, PairedEstimates], scenario: Scenario, trials: int
+) -> dict[str, PairedEstimates]:
+    """Give a mean or an rms at least the standard error that the model's rarest parts cause.
+
+    Trials that have hardly met a mixture's outliers cannot show it by their own scatter.
+    """
+    if scenario.user_models():  # These are known only by their draws.
+        return estimates
+    real, truth = scenario.real.parts(), (*scenario.marking_parts(), *scenario.map_parts())
+    widened = dict(estimates)
+    for name, power in (("mean", 1), ("rms", 2)):
+        if name not in estimates:
+            continue
+        found, (of_real, of_validation, _) = [], estimates[name]
+        sources = (real, of_real), ((*real, *truth), of_validation), (truth, of_validation)
+        for estimate, (parts, rms) in zip(estimates[name], sources, strict=True):
+            se = math.sqrt(sum(_variance_if_rare(part, power, trials) for part in parts) / trials)
+            if power == 2:  # the derivative of the square root
+                se /= 2 * (rms.value or math.sqrt(se) or 1)
+            if estimate.value is not None and estimate.se is not None and se > estimate.se:
+                found.append(Estimate.normal(estimate.value, se))
+            else:
+                found.append(estimate)
+        widened[name] = PairedEstimates(*found)
+    return widened
+
+
+def _variance_if_rare(part: Part, power: int, trials: int) -> float:
+    """Return about what a part's farthest centre adds to the variance of a length to this power."""
+    weight = part.weight / len(part.centres)
+    if weight * trials >= _MIN_TRIALS_BEYOND:
+        return 0.0
+    mean_square = np.square(part.centres).sum(axis=1).max() + np.square(part.factor).sum()
+    return float(weight * power * mean_square**power)  # A normal's fourth moment is about double.
 
 
 def estimate_statistic(stream: Stream, scenario: Scenario, statistic: Statistic) -> PairedEstimates:
@@ -158,8 +206,7 @@ def _estimate_quantile(stream: Stream, statistic: Statistic) -> PairedEstimates:
     estimates = _delta_method([real, validation], slopes, variances, stream.trials)
     # If the truth's error is too small to reorder the trials, both quantiles come from the same
     # trial, and the impact varies no more than a single trial's difference does.
-    one_trial = math.sqrt(_moment_variances(stream, 1).difference)
-    se = min(estimates.impact.se or 0, one_trial)
+    se = min(estimates.impact.se or 0, one_trial_difference(stream))
     return estimates._replace(impact=Estimate.normal(impact, se))
 
 

@@ -20,7 +20,7 @@ from truthgap.model import (
 )
 from truthgap.model.results import reasons_in
 from truthgap.simulate import replicates
-from truthgap.simulate.estimates import PairedEstimates, estimate_all
+from truthgap.simulate.estimates import PairedEstimates, allow_for_rare_parts, estimate_all
 from truthgap.simulate.precision import run_until_precise, why_missed
 from truthgap.simulate.rare_events import RareEvents
 from truthgap.simulate.replicates import estimate_by_replicates
@@ -128,7 +128,7 @@ def run(
         The system's real error, and the errors of the ground truth.
     trials : int, optional
         The number of trials, from 100 to 1e12; by default 1e7. With `precision` it is their limit,
-        by default 2**30. Sobol points round it up to a power of 2, from 2**15 to 2**37.
+        by default 2**30. Sobol points round it to a power of 2, from 2**15 to 2**37.
     precision : float, optional
         Run until each statistic of the real and the validation error has a standard error of at
         most this share of its value. `precision_missed` says so if the trials run out first.
@@ -188,6 +188,7 @@ def run(
             counted = estimate_by_replicates(sampler, scenario, trials, wanted, threads, progress)
         else:
             counted = estimate_all(sampler, scenario, trials, wanted, threads, progress)
+        counted = allow_for_rare_parts(counted, scenario, trials)
         return counted if only_counts else rare.refine(counted, wanted, trials)
 
     if precision is None:
@@ -230,7 +231,8 @@ def _check_trials(trials: int | None, precision: float | None, method: str) -> i
         trials = DEFAULT_TRIALS if precision is None else DEFAULT_LIMIT
     if method == "random":
         return checks.integer("trials", trials, MIN_TRIALS, MAX_TRIALS)
-    return replicates.round_up(checks.integer("trials", trials, MIN_TRIALS, replicates.MAX_TRIALS))
+    trials = checks.integer("trials", trials, MIN_TRIALS, replicates.MAX_TRIALS)
+    return replicates.round_up(trials if precision is None else trials // 2 + 1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

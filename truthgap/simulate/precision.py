@@ -1,7 +1,7 @@
 """Run a simulation to a given precision, and say why if it is missed.
 
-Each run starts afresh, with the trials that the last one's least precise statistic calls for. A
-statistic that `rare_events` samples for both errors has no say, as more trials would not change it.
+Each run starts afresh, with the trials that the last one's least precise statistic calls for. An
+estimate that `rare_events` samples has no say, as more trials would not change it.
 """
 
 import math
@@ -33,7 +33,7 @@ def run_until_precise(
     trials = first_trials(precision, method, limit)
     while True:
         estimates = estimate(trials)
-        worst = least_precise(estimates, rare.still_counted(statistics))
+        worst = least_precise(estimates, statistics, without=rare)
         if worst.relative_se <= precision or trials == limit:
             return trials, estimates
         trials = min(more_trials(trials, worst.relative_se / precision, method), limit)
@@ -46,7 +46,7 @@ def why_missed(
     precision: float,
 ) -> str | None:
     """Name a statistic that lacks the precision, or return None if all have it."""
-    worst_counted = least_precise(estimates, rare.still_counted(statistics))
+    worst_counted = least_precise(estimates, statistics, without=rare)
     if worst_counted.relative_se > precision:
         return worst_counted.in_words(precision, "allow more trials (--trials)")
 
@@ -77,13 +77,18 @@ class LeastPrecise(NamedTuple):
 
 
 def least_precise(
-    estimates: Mapping[str, PairedEstimates], statistics: Sequence[Statistic]
+    estimates: Mapping[str, PairedEstimates],
+    statistics: Sequence[Statistic],
+    without: RareEvents | None = None,
 ) -> LeastPrecise:
-    """Return the least precise of these statistics. The impact may be 0, so is left out."""
+    """Return the least precise estimate, `without` those on rays."""
     candidates = (
-        LeastPrecise(_relative_se(found, each), f"the {error} error's {each.name}")
+        LeastPrecise(
+            _relative_se(estimates[each.name][error], each), f"the {name} error's {each.name}"
+        )
         for each in statistics
-        for error, found in zip(("real", "validation"), estimates[each.name], strict=False)
+        for error, name in enumerate(("real", "validation"))  # The impact may be 0.
+        if not (without and without.is_sampled(each, error))
     )
     return max(candidates, default=LeastPrecise(0.0, "nothing"))
 

@@ -38,8 +38,8 @@ class QuantileWindow:
         self.half_width = half_width
         self.low, self.high = -math.inf, math.inf
         self._trials = self._below = self._inside = 0  # all trials, and those by where they fell
-        self._kept: FloatArray = np.empty(0)  # sorted; each value stands for `_stride` trials
-        self._stride = 1
+        self._kept: FloatArray = np.empty(0)  # sorted; each value stands for `stride` trials
+        self.stride = 1
         self._pending: list[FloatArray] = []  # values inside that are not yet merged into `_kept`
         self._pending_count = 0
 
@@ -72,7 +72,7 @@ class QuantileWindow:
         """
         middle = self.quantile()
         # The extra ranks allow for a far tail, where counts are not normal, and for thinning.
-        margin = self._margin() + self.half_width**2 / 2 + 2 * self._stride
+        margin = self._margin() + self.half_width**2 / 2 + 2 * self.stride
         if self.low < self.high:
             first = round(self._position(self._rank() - margin))
             last = round(self._position(self._rank() + margin))
@@ -101,6 +101,12 @@ class QuantileWindow:
         last = min(rank + span, self._below + self._inside - 1)
         return (self._value(last) - self._value(first)) / max(last - first, 1) * self._trials
 
+    def contents(self) -> tuple[int, FloatArray, FloatArray]:
+        """Return the trials below the window, the values inside, and each one's trials."""
+        self._merge()
+        values = np.array([self.low]) if self.low == self.high else self._kept
+        return self._below, values, np.full(len(values), self._inside / max(len(values), 1))
+
     def _rank(self) -> float:
         """Return the quantile's fractional rank among all trials, counted from 0."""
         return min(max(self.level * self._trials - 0.5, 0), self._trials - 1)
@@ -126,19 +132,19 @@ class QuantileWindow:
         """Turn the kept values that are no longer inside the window into counts."""
         start = int(self._kept.searchsorted(self.low))
         stop = int(self._kept.searchsorted(self.high, "right"))
-        self._below += start * self._stride
-        self._inside -= (start + len(self._kept) - stop) * self._stride
+        self._below += start * self.stride
+        self._inside -= (start + len(self._kept) - stop) * self.stride
         self._kept = self._kept[start:stop]
 
     def _merge(self) -> None:
         """Sort the pending values into the kept ones, and thin them if they are too many."""
         if not self._pending:
             return
-        if self._stride > 1:
+        if self.stride > 1:
             pending = np.sort(np.concatenate(self._pending))
-            self._pending = [pending[self._stride // 2 :: self._stride]]
+            self._pending = [pending[self.stride // 2 :: self.stride]]
         self._kept = np.concatenate([self._kept, *self._pending])
         self._kept.sort()
         self._pending, self._pending_count = [], 0
         while len(self._kept) > MAX_KEPT:
-            self._kept, self._stride = self._kept[::2].copy(), 2 * self._stride
+            self._kept, self.stride = self._kept[::2].copy(), 2 * self.stride

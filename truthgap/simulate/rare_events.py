@@ -80,13 +80,9 @@ class RareEvents:
         """Return the estimates from so many trials, with those of rare events replaced."""
         return {each.name: self._refine(estimates[each.name], each, trials) for each in statistics}
 
-    def still_counted(self, statistics: Sequence[Statistic]) -> list[Statistic]:
-        """Return the statistics that rest on the run's trials, for at least one of the errors."""
-        return [
-            each
-            for each in statistics
-            if not (self._found.get((each, _REAL)) and self._found.get((each, _VALIDATION)))
-        ]
+    def is_sampled(self, statistic: Statistic, error: int) -> bool:
+        """Return whether this estimate rests on rays, and not on the run's trials."""
+        return bool(self._found.get((statistic, error)))
 
     def rays_used(self) -> dict[str, dict[str, int]]:
         """Return the rays behind each statistic that has any, by error and name."""

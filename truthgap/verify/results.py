@@ -23,7 +23,10 @@ _VERDICT_WIDTH = len("inconclusive  ")
 _TERMS = (
     "The real error is a system's distance from the true position. The measured error is its "
     "distance from a ground truth that has a marking error (misplaced clicks) or a map shift. p95 "
-    "is the 95th percentile, and sigma the real error's standard deviation on each axis."
+    "is the 95th percentile, and sigma the real error's standard deviation on each axis. "
+    "The paper's Algorithm 1 takes a marking error out of a measured statistic, and its Algorithm "
+    "2 a shift. A miss is how far a formula is off, as a share of the true value. A claim that "
+    "fails is a slip in the paper, and no fault of your installation."
 )
 _COUNTED: dict[Verdict, tuple[str, str]] = {  # for one claim, and for several
     "holds": ("holds", "hold"),

@@ -460,7 +460,7 @@ ALGORITHM_2_ANY_QUANTILE = Claim(
     id="algorithm-2-any-quantile",
     source="section III-B2",
     statement="Algorithm 2 works for any percentile.",
-    explanation="Below about the 49th it has no range to search, and one measured value can "
+    explanation="Below about the 49th its search has no starting range, and one measured value can "
     "come from two real errors.",
     domain="p10, p25, p75 and p99, with alpha and beta fitted as for Table I",
     tolerance="as algorithm-2, and its bracket must exist",
@@ -610,8 +610,8 @@ THEOREM_3_THRESHOLDS = Claim(
     source="section III-C, Theorem 3",
     statement="Marking outweighs a shift only until the truth's error is 99.95% of the measured "
     "mean, or 99.70% of the measured median.",
-    explanation="It does beyond both: the limits come from the paper's fitted curve, and exact"
-    " maths shows no reversal.",
+    explanation="Both limits belong to the paper's fitted curve. By exact maths, marking still "
+    "outweighs a shift beyond them.",
     domain="exact Rice for v/sigma 0.01 to 10,000",
     tolerance="rounding to hold, 4% of v/u to be approximate",
     documented="approximate",

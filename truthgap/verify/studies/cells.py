@@ -213,12 +213,17 @@ class StudyCell:
         run = simulate.run(
             scenario,
             trials=trials,
-            method=sampling,
+            # Unless plain counting was asked for, `run` samples a far tail by itself.
+            method=None if (self.method, sampling) == ("auto", "random") else sampling,
             seed=self.seed,
             threads=threads,
             statistics=statistics,
             progress=heartbeat,
         )
+        for each in statistics:
+            is_unseen = each.kind == "quantile" and min(each.level, 1 - each.level) * trials < 1
+            if is_unseen and (found := run.validation[each.name]).se is None:
+                raise InputError(f"{trials:,} trials do not reach {each.name}: {found.reason}")
         # Each correction is tried at u and one standard error above it, which gives its slope.
         u = np.array([estimate.value or 0.0 for estimate in run.validation.values()])
         se = np.array([estimate.se or 0.0 for estimate in run.validation.values()])

@@ -399,7 +399,9 @@ class StudyResult(Result):
     def _summary_notes(self, verdict: str) -> list[str]:
         notes = [f"A cell whose standard error is over half of that does not count as {verdict}."]
         if len(self.grid) > 1:
-            notes.append("Each condition is enough alone, whatever the other parameters.")
+            notes.append(
+                "Any condition that is listed is enough alone, whatever the other parameters."
+            )
         return notes
 
     def _summary_line(self, rows: Sequence[StudyRow]) -> tuple[str, ...]:
