@@ -173,7 +173,7 @@ def test_an_inconclusive_claim_does_not_pass_and_is_shown(monkeypatch):
     ("evidence", "message"),
     [
         (lambda lab: [pin("one", 1, 1)], "'new' yields no comparison"),
-        (lambda lab: lab.run(lab.real_case.scenario, ["p99.9999"]), "p99.9999 takes .* trials"),
+        (lambda lab: lab.run(lab.real_case.scenario, ["p0.0001"]), "p0.0001 takes .* trials"),
     ],
 )
 def test_a_claim_that_cannot_be_judged_says_why(monkeypatch, evidence, message):

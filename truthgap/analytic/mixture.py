@@ -63,7 +63,7 @@ class MixtureNorm:
     def statistic(self, wanted: Statistic) -> float:
         """Return any statistic but the rms, which needs no distribution."""
         if wanted.kind == "quantile":
-            return self.quantile(wanted.level)
+            return self.quantile(wanted.level, share_above(wanted.level))
         if wanted.is_share:
             return self.share(wanted.radius, upper=wanted.kind == "beyond")
         return self.mean()
@@ -87,7 +87,7 @@ class MixtureNorm:
         whole, rest, _ = self.tail(radius, upper)
         return min(max(whole + rest, 0.0), 1.0)
 
-    def quantile(self, level: float) -> float:
+    def quantile(self, level: float, tail: float | None = None) -> float:
         """Return the least radius that holds this share of the errors."""
         weights, centres, sigmas = self.gaussians
         if np.count_nonzero(sigmas) < sigmas.size:  # Some errors may have one exact length.
@@ -103,7 +103,8 @@ class MixtureNorm:
         if self.boxes:
             rough = Gaussians.concatenate([rough, *(box.as_gaussian() for box in self.boxes)])
         guess = kernels.guess_quantile(_normal_quantile(level), *rough)
-        return kernels.find_quantile(MixtureNorm.tail, self, level, share_above(level), guess)
+        tail = 1 - level if tail is None else tail  # A percentile's name gives it more exactly.
+        return kernels.find_quantile(MixtureNorm.tail, self, level, tail, guess)
 
 
 class GrowingGaussian:
