@@ -38,6 +38,8 @@ _normal_quantile = NormalDist().inv_cdf
 
 _Spheres = tuple[IntArray, FloatArray]  # some axes, and the radii of spheres in the space they span
 
+_FAR_LEVEL = 0.9999  # Beyond it, the rounding of 1 - level starts to show in a quantile.
+
 
 class Gaussians(NamedTuple):
     """Weighted Gaussians, one to a row, each in its own principal axes."""
@@ -63,7 +65,8 @@ class MixtureNorm:
     def statistic(self, wanted: Statistic) -> float:
         """Return any statistic but the rms, which needs no distribution."""
         if wanted.kind == "quantile":
-            return self.quantile(wanted.level, share_above(wanted.level))
+            is_far = wanted.level > _FAR_LEVEL
+            return self.quantile(wanted.level, share_above(wanted.level) if is_far else None)
         if wanted.is_share:
             return self.share(wanted.radius, upper=wanted.kind == "beyond")
         return self.mean()

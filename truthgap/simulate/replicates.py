@@ -40,6 +40,8 @@ _MIN_TRIALS_TO_SHARE = 2**14
 _MIN_SLOPE_RANKS = 200  # to either side of a quantile, which give its slope to 5%
 # A quantile's limit is taken as it is, and not from the slope, if it lies this much farther out.
 _MAX_UNEVENNESS = 2
+# It bends if its steps over two trials of each replicate differ by this factor.
+_BEND_RANKS, _MAX_BEND = 2 * REPLICATES, 1.7
 
 
 def round_up(trials: int) -> int:
@@ -153,6 +155,14 @@ class _PooledQuantile(NamedTuple):
         rank = windows[0].level * trials - 0.5
         value = at(rank)
         counts = np.add(below, [w[x <= value].sum() for x, w in zip(kept, weights, strict=True)])
+        if counts.std() < 1:
+            # The counts differ by their rounding alone. Interpolating within each replicate is
+            # then finer, unless the quantile function bends.
+            steps = np.diff([at(rank + k * _BEND_RANKS) for k in (-1.5, -0.5, 0.5, 1.5)])
+            if steps.max() <= _MAX_BEND * steps.min():
+                own = np.array([window.quantile() for window in windows]) - value
+                return cls(_student(value + own.mean(), own, 0), own, 0)
+
         shortfalls = REPLICATES * (counts.mean() - counts)  # as ranks among all trials
         one_rank = float(max(window.stride for window in windows))
         margin = CRITICAL_VALUE * (_student(0, shortfalls, one_rank).se or 0)
