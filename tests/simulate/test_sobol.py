@@ -111,7 +111,7 @@ def test_a_precision_is_reached_whatever_the_threads(method, precision):
 
 
 def test_errors_without_noise_are_exact_at_once():
-    result = simulate.run(Scenario(Gaussian(0), map=MapError((3, 4))), precision=1e-3)
+    result = simulate.run(Scenario(Gaussian(0), map=MapError((3, 4))), precision=1e-2)
     assert (result.trials, result.precision_missed) == (2**15, None)
     assert (result.real["p95"].value, result.validation["p95"].value) == (0, 5)
 

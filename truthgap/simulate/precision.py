@@ -17,6 +17,9 @@ from truthgap.simulate.replicates import round_up
 # coordinates, which is the usual case; a mean needs fewer, and more coordinates need more.
 _POWERS = {"random": 2, "sobol": 4 / 3}
 _FIRST_PLAIN_TRIALS = 2**16  # These give a standard error to a few percent.
+# On Sobol points, an ellipse's p95 takes about this factor times that power. A first run is no
+# longer than some hundredths of a second, as a mean alone takes far less.
+_USUAL_FACTOR, _MAX_FIRST_POINTS = 6, 2**21
 _MARGIN = 1.1  # on the plain trials that seem needed, so that one more run is mostly enough
 _MAX_GROWTH = 256  # from one run to the next, as a rough standard error must not set a long run
 
@@ -97,7 +100,9 @@ def first_trials(precision: float, method: str, limit: int) -> int:
     """Return the trials of the first run. On Sobol points, that is often the last too."""
     if method == "random":
         return min(_FIRST_PLAIN_TRIALS, limit)
-    return min(round_up(round(precision ** -_POWERS[method] / 2)), 2**20, limit)
+    return min(
+        round_up(round(_USUAL_FACTOR * precision ** -_POWERS[method])), _MAX_FIRST_POINTS, limit
+    )
 
 
 def more_trials(trials: int, shortfall: float, method: str) -> int:
