@@ -17,9 +17,9 @@ from truthgap.simulate.replicates import round_up
 # coordinates, which is the usual case; a mean needs fewer, and more coordinates need more.
 _POWERS = {"random": 2, "sobol": 4 / 3}
 _FIRST_PLAIN_TRIALS = 2**16  # These give a standard error to a few percent.
-# On Sobol points, an ellipse's p95 takes about this factor times that power. A first run is no
-# longer than some hundredths of a second, as a mean alone takes far less.
-_USUAL_FACTOR, _MAX_FIRST_POINTS = 6, 2**21
+# On Sobol points, an ellipse's p95 takes about this factor times that power, and a mean far less.
+_QUANTILE_FACTOR, _MEAN_FACTOR = 6, 0.25
+_MAX_FIRST_POINTS = 2**21  # some hundredths of a second, as that guess may be far too high
 _MARGIN = 1.1  # on the plain trials that seem needed, so that one more run is mostly enough
 _MAX_GROWTH = 256  # from one run to the next, as a rough standard error must not set a long run
 
@@ -33,7 +33,7 @@ def run_until_precise(
     limit: int,
 ) -> tuple[int, dict[str, PairedEstimates]]:
     """Call `estimate` with ever more trials, up to `limit`. Return the last trials and result."""
-    trials = first_trials(precision, method, limit)
+    trials = first_trials(statistics, precision, method, limit)
     while True:
         estimates = estimate(trials)
         worst = least_precise(estimates, statistics, without=rare)
@@ -96,13 +96,13 @@ def least_precise(
     return max(candidates, default=LeastPrecise(0.0, "nothing"))
 
 
-def first_trials(precision: float, method: str, limit: int) -> int:
+def first_trials(statistics: Sequence[Statistic], precision: float, method: str, limit: int) -> int:
     """Return the trials of the first run. On Sobol points, that is often the last too."""
     if method == "random":
         return min(_FIRST_PLAIN_TRIALS, limit)
-    return min(
-        round_up(round(_USUAL_FACTOR * precision ** -_POWERS[method])), _MAX_FIRST_POINTS, limit
-    )
+    has_quantile = any(each.kind == "quantile" for each in statistics)
+    trials = (_QUANTILE_FACTOR if has_quantile else _MEAN_FACTOR) * precision ** -_POWERS[method]
+    return min(round_up(round(trials)), _MAX_FIRST_POINTS, limit)
 
 
 def more_trials(trials: int, shortfall: float, method: str) -> int:
