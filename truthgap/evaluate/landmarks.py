@@ -53,7 +53,7 @@ class Trusted(NamedTuple):
 
     source: ErrorSource
     truths: Sequence[TruthError]
-    steps: tuple[str, ...] = ()
+    sentences: tuple[str, ...] = ()
 
 
 def recover_landmarks(source: ErrorSource, truth: TruthError) -> tuple[ErrorSource, list[str]]:
@@ -78,7 +78,7 @@ def recover_landmarks(source: ErrorSource, truth: TruthError) -> tuple[ErrorSour
 def near_landmarks(source: ErrorSource, truths: Sequence[TruthError]) -> Trusted:
     """Keep the error of interpolating the reference out of the real error."""
     pairs = source.rows
-    if not truths or not isinstance(pairs, Pairs) or pairs.time is None:
+    if not isinstance(pairs, Pairs) or pairs.time is None:
         return Trusted(source, truths)
     marks = pairs.timed_marks
     if marks is None or marks.weights is None:
@@ -96,7 +96,7 @@ def near_landmarks(source: ErrorSource, truths: Sequence[TruthError]) -> Trusted
     # An interpolation's miss goes with the product of the distances to the marks on either side.
     shapes = np.square(distances * (1 - distances / gaps))
     left = (expected or 0.0) * shapes / (shapes.mean() or 1)
-    steps = []
+    sentences = []
     step = float(np.median(np.abs(np.diff(pairs.time)))) if len(pairs) > 1 else 0.0
     if step and len(pairs) >= _MIN_ROWS_PER_MARK * len(np.unique(marks.nearest)):
         drift = _drift_per_row(vectors, math.ceil(2 * distances.max() / step))
@@ -106,7 +106,7 @@ def near_landmarks(source: ErrorSource, truths: Sequence[TruthError]) -> Trusted
         # Over an even spread of distances, the mean square is a third of the greatest.
         is_near = is_nearest | (from_drift / 3 <= _NEGLIGIBLE * _mean_square(vectors[is_nearest]))
         if len(near := np.flatnonzero(is_near)) < len(pairs):
-            steps.append(
+            sentences.append(
                 "Between its marks the reference may miss the path, which is not the system's "
                 f"error. So the real error is that of the {len(near):,} pairs within "
                 f"{max(distances[near].max(), step / 2):.2g} s of a mark."
@@ -116,7 +116,7 @@ def near_landmarks(source: ErrorSource, truths: Sequence[TruthError]) -> Trusted
     power = _mean_square(vectors)
     added = min(float(left.mean()), _MAX_SHARE_EXPLAINED * (power - marking_power))
     if added > _NEGLIGIBLE * power:
-        steps.append(
+        sentences.append(
             f"Interpolating the reference adds about {math.sqrt(added):.2g} rms, which is removed "
             f"too. The intervals allow for none, and for {_UNCERTAINTY} times as much."
         )
@@ -125,7 +125,7 @@ def near_landmarks(source: ErrorSource, truths: Sequence[TruthError]) -> Trusted
             *truths,
             _with_more_noise(source, truths[0], added * _UNCERTAINTY**2),
         ]
-    return Trusted(source, truths, tuple(steps))
+    return Trusted(source, truths, tuple(sentences))
 
 
 def _expected_power(

@@ -47,7 +47,7 @@ _TIME_STEP = 1.5
 _MAX_DIFFERENCES = 1000
 # Successive second differences of white noise correlate by -2/3 and 1/6, which inflates the
 # variance of their mean square by this factor.
-_OVERLAP = 1 + 2 * ((2 / 3) ** 2 + (1 / 6) ** 2)
+VARIANCE_INFLATION = 1 + 2 * ((2 / 3) ** 2 + (1 / 6) ** 2)
 # Interpolation leaves this lowest share of the marks' frequencies as they are.
 _SLOW_SHARE = 0.25
 
@@ -165,7 +165,7 @@ def plausible_times(source: ErrorSource, truth: TruthError) -> list[float]:
         return []
     least_power = noise.power / (1 + truth.marking_doubt) ** 2
     df_of_mark = 2 / noise.power_relative_se**2
-    df = df_of_mark * roughness.n_differences / _OVERLAP
+    df = df_of_mark * roughness.n_differences / VARIANCE_INFLATION
 
     limit = min(_least_share(df, _CHANCE_AGAINST_INDEPENDENT), _MAX_SHARE_OF_ROUGHNESS)
     if roughness.max_power(0) >= limit * least_power:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from truthgap.evaluate.errors import Errors, ErrorSource, number_labels
+from truthgap.evaluate.lingering import VARIANCE_INFLATION
 from truthgap.model import FloatArray, Gaussian, IntArray, Mixture, TruthError
 from truthgap.pairing import Pairs
 
@@ -24,9 +25,6 @@ _MIN_DIFFERENCES, _MAX_DIFFERENCES = 100, 4000
 # A difference is used if its steps in time are within this share of the usual one.
 _STEP_TOLERANCE = 0.25
 _SECOND_DIFFERENCE = np.array([1.0, -2.0, 1.0])
-# Successive second differences of white noise correlate by -2/3 and 1/6, which inflates the
-# variance of their mean square by this factor.
-_OVERLAP = 1 + 2 * ((2 / 3) ** 2 + (1 / 6) ** 2)
 # Differences that hold less than this share of the marking's power say little of its shape: a
 # smooth error moves in rare jumps, whatever its own tails. This was set on public logs.
 _MIN_FAST_SHARE = 0.2
@@ -144,7 +142,9 @@ class _Differences(NamedTuple):
         """
         assert self.reference is not None
         products = (self.errors * self.reference).mean(axis=1)
-        return float(products.mean()), 2 * math.sqrt(_OVERLAP * products.var() / len(products))
+        return float(products.mean()), 2 * math.sqrt(
+            VARIANCE_INFLATION * products.var() / len(products)
+        )
 
 
 def _order_of_own_marks(errors: Errors) -> IntArray | None:
@@ -167,7 +167,7 @@ def _least_spread(differences: FloatArray, variance: float) -> float:
     variances = _scales(_SPREADS[:, np.newaxis]) ** 2
     expected = _WEIGHTS @ (1 + np.divide.outer(variances, _SQUARED_WIDTHS)) ** (-dim / 2)
     of_gaussian = (1 + 2 / _SQUARED_WIDTHS) ** (-dim / 2) - expected[0] ** 2
-    se = np.sqrt(_OVERLAP * np.maximum(closeness.var(axis=0), of_gaussian) / n)
+    se = np.sqrt(VARIANCE_INFLATION * np.maximum(closeness.var(axis=0), of_gaussian) / n)
     seen = closeness.mean(axis=0)
     if (seen <= expected[0] + _EVIDENCE * se).all():
         return 0.0

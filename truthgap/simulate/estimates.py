@@ -112,18 +112,27 @@ def allow_for_rare_parts(
     for name, power in (("mean", 1), ("rms", 2)):
         if name not in estimates:
             continue
-        found, (of_real, of_validation, _) = [], estimates[name]
-        sources = (real, of_real), ((*real, *truth), of_validation), (truth, of_validation)
-        for estimate, (parts, rms) in zip(estimates[name], sources, strict=True):
-            se = math.sqrt(sum(_variance_if_rare(part, power, trials) for part in parts) / trials)
-            if power == 2:  # the derivative of the square root
-                se /= 2 * (rms.value or math.sqrt(se) or 1)
-            if estimate.value is not None and estimate.se is not None and se > estimate.se:
-                found.append(Estimate.normal(estimate.value, se))
-            else:
-                found.append(estimate)
-        widened[name] = PairedEstimates(*found)
+        found = estimates[name]
+        widened[name] = PairedEstimates(
+            _with_rare_parts(found.real, real, power, trials, found.real.value),
+            _with_rare_parts(
+                found.validation, (*real, *truth), power, trials, found.validation.value
+            ),
+            _with_rare_parts(found.impact, truth, power, trials, found.validation.value),
+        )
     return widened
+
+
+def _with_rare_parts(
+    estimate: Estimate, parts: Sequence[Part], power: int, trials: int, rms: float | None
+) -> Estimate:
+    """Widen one estimate. For the power 2, `rms` turns a mean square's error into its root's."""
+    se = math.sqrt(sum(_variance_if_rare(part, power, trials) for part in parts) / trials)
+    if power == 2:
+        se /= 2 * (rms or math.sqrt(se) or 1)
+    if estimate.value is None or estimate.se is None or se <= estimate.se:
+        return estimate
+    return Estimate.normal(estimate.value, se)
 
 
 def _variance_if_rare(part: Part, power: int, trials: int) -> float:
@@ -142,7 +151,7 @@ def estimate_statistic(stream: Stream, scenario: Scenario, statistic: Statistic)
     if statistic.is_share:
         return _estimate_share(stream, statistic)
     power = 1 if statistic.kind == "mean" else 2
-    real, validation, impact = _estimate_moment(stream, power)
+    real, validation, impact = _estimate_moment(stream, statistic, power)
     return PairedEstimates(
         _drop_undefined(real, scenario, power, validation=False),
         _drop_undefined(validation, scenario, power, validation=True),
@@ -150,9 +159,9 @@ def estimate_statistic(stream: Stream, scenario: Scenario, statistic: Statistic)
     )
 
 
-def _estimate_moment(stream: Stream, power: int) -> PairedEstimates:
+def _estimate_moment(stream: Stream, statistic: Statistic, power: int) -> PairedEstimates:
     """Estimate the mean (power 1) or the rms (power 2)."""
-    means = stream.centres[power - 1] + stream.sums[power - 1, :2] / stream.trials
+    means = mean_of_summands(stream, statistic)
     values = [max(mean, 0) ** (1 / power) for mean in means.tolist()]
     slopes = [1.0, 1.0]
     if power == 2:  # the derivative of the square root

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.special import stdtrit
 
 from truthgap import __version__, analytic, simulate
 from truthgap._jit import summing
@@ -29,7 +28,6 @@ from truthgap.model import (
     Statistic,
     checks,
 )
-from truthgap.model.results import CONFIDENCE
 from truthgap.simulate import replicates
 from truthgap.simulate.monte_carlo import MAX_TRIALS, METHODS, MIN_TRIALS
 from truthgap.simulate.repetitions import Batch, SamplingDesign, repeat
@@ -345,8 +343,7 @@ def _with_student_limits(error: Estimate) -> Estimate:
     """Widen the interval for a standard error that comes from a few Sobol replicates."""
     if error.value is None or error.se is None:
         return error
-    critical_value = float(stdtrit(replicates.REPLICATES - 1, (1 + CONFIDENCE) / 2))
-    return Estimate.symmetric(error.value, error.se, critical_value)
+    return Estimate.symmetric(error.value, error.se, replicates.CRITICAL_VALUE)
 
 
 def score_experiments(real: float | None, uncorrected: FloatArray, answers: FloatArray) -> Scores:
